@@ -1,0 +1,25 @@
+"""The exit codes, and the errors that end a command with one."""
+
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    PASSED = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    NOT_MEASURED = 3
+    INTERRUPTED = 130
+
+
+class BoostwatchError(Exception):
+    """An error whose message is all that the user needs."""
+
+    exit_code: Exit
+
+
+class BadInputError(BoostwatchError):
+    exit_code = Exit.BAD_INPUT
+
+
+class CannotMeasureError(BoostwatchError):
+    exit_code = Exit.NOT_MEASURED

@@ -1,0 +1,1 @@
+"""Presents plans and results. Decides nothing."""

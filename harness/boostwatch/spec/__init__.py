@@ -1,0 +1,1 @@
+"""Suites, cases and records: frozen values, checked once on the way in."""

@@ -1,0 +1,1 @@
+"""Starts, limits and ends workers. Never imports XGBoost or opens CUDA."""
