@@ -46,6 +46,9 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
         if self.density < 1 and self.kinds != ("float",):
             raise ValueError('`density` below 1 needs kinds = ["float"]')
 
+    def cells_per_row(self, cols: int) -> int:
+        return max(round(cols * self.density), 1)
+
 
 class FileSource(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A CSV or Parquet file with a label column."""

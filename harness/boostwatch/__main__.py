@@ -1,0 +1,3 @@
+from boostwatch.cli import app
+
+app(prog_name="boostwatch")

@@ -1,0 +1,96 @@
+"""boostwatch doctor"""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import psutil
+from msgspec import Struct
+
+from boostwatch import builds
+from boostwatch.errors import Exit
+from boostwatch.folders import cache_folder
+from boostwatch.machine import describe_machine, nvml_problem, processes_on
+from boostwatch.planning import gpu_problem, plan_cases
+from boostwatch.report.console import make_console, say
+from boostwatch.report.document import print_document
+from boostwatch.spec.records import Build, Machine, Problem
+from boostwatch.spec.suite import load_suite
+from boostwatch.supervisor.measuring import Supervisor
+from boostwatch.units import format_bytes
+
+_STYLES = {"ok": "", "warning": "yellow", "problem": "red"}
+_LITTLE_DISK = 2**28
+
+
+class Check(Struct, frozen=True):
+    name: str
+    status: Literal["ok", "warning", "problem"]
+    detail: str
+
+
+def doctor(spec: str | None, results: Path, as_json: bool) -> Exit:
+    machine = describe_machine()
+    checks = [*_hardware(machine), _folder("results", results), _folder("cache", cache_folder())]
+    with contextlib.closing(Supervisor(builds.install(spec or builds.INSTALLED))) as supervisor:
+        build = supervisor.build
+        if isinstance(build, Problem):
+            checks.append(Check("xgboost", "problem", build.cause))
+        else:
+            checks += _software(supervisor, build, machine)
+    if as_json:
+        known = build if isinstance(build, Build) else None
+        print_document({"checks": checks, "machine": machine, "build": known})
+    else:
+        console = make_console()
+        for check in checks:
+            say(console, f"{check.status:8}{check.name:9}{check.detail}", _STYLES[check.status])
+    return Exit.NOT_MEASURED if any(c.status == "problem" for c in checks) else Exit.PASSED
+
+
+def _hardware(machine: Machine) -> Iterator[Check]:
+    memory = format_bytes(machine.memory)
+    yield Check("cpu", "ok", f"{machine.cpu}, {machine.cores} cores, {memory} of memory")
+    if (busy := psutil.cpu_percent(interval=0.2)) > 25:
+        yield Check(
+            "load", "warning", f"the CPU is {busy:.0f}% busy: stop other work, for steady times"
+        )
+    if not machine.gpus:
+        why = nvml_problem() or "see CUDA_VISIBLE_DEVICES"
+        yield Check("gpu", "warning", f"no GPU found ({why}), so suites run on the CPU")
+    for gpu in machine.gpus:
+        driver = f"driver {machine.driver}, CUDA {machine.cuda}"
+        yield Check("gpu", "ok", f"{gpu.name}, {format_bytes(gpu.memory)}, {driver}")
+        if count := processes_on(gpu):
+            yield Check("gpu", "warning", f"other processes using it: {count}; see nvidia-smi")
+
+
+def _folder(name: str, folder: Path) -> Check:
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        return Check(name, "problem", f"cannot write to {folder}")
+    free = shutil.disk_usage(existing).free
+    return Check(
+        name, "ok" if free > _LITTLE_DISK else "warning", f"{folder}, {format_bytes(free)} free"
+    )
+
+
+def _software(supervisor: Supervisor, build: Build, machine: Machine) -> Iterator[Check]:
+    flavour = f"CUDA {build.cuda}" if build.cuda else "CPU only"
+    yield Check(
+        "xgboost", "ok", f"{build.version} ({build.spec}), {flavour}, Python {build.python}"
+    )
+    yield Check("packages", "ok", ", ".join(f"{k} {v}" for k, v in build.packages.items()))
+    if machine.gpus and (problem := gpu_problem(machine, build)):
+        yield Check("gpu", "problem", problem)
+    for planned in plan_cases(load_suite("smoke").benches, machine, build):
+        record = supervisor.measure(planned, machine, lambda message: None)
+        if record.problem:
+            yield Check("training", "problem", f"{record.outcome}: {record.problem.cause}")
+        else:
+            yield Check(
+                "training", "ok", f"a small case was measured on {planned.case.work.device}"
+            )

@@ -1,0 +1,101 @@
+"""Decides, without running anything, what each bench will do here and whether it can."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from boostwatch.machine import default_threads
+from boostwatch.resolving import Resolver, size_of
+from boostwatch.spec.cases import Case, Device, Work
+from boostwatch.spec.memory import Need, least_need, likely_need
+from boostwatch.spec.records import Build, Machine, Problem
+from boostwatch.spec.suite import Bench
+from boostwatch.units import format_bytes
+
+MAX_COLS = 2**31 - 1
+
+
+class PlannedCase(Struct, frozen=True):
+    case: Case
+    need: Need
+    skip: Problem | None
+    samples: int | None
+    timeout: float
+    memory_limit: int | None
+    where: str
+
+
+def auto_device(machine: Machine, build: Build | None) -> Device:
+    return "cuda" if machine.gpus and (build is None or build.cuda) else "cpu"
+
+
+def plan_cases(
+    benches: Sequence[Bench], machine: Machine, build: Build | None = None
+) -> list[PlannedCase]:
+    """Without a build, assumes one that can do everything."""
+    resolver = Resolver(machine, auto_device(machine, build), default_threads(machine))
+    planned = []
+    for bench in benches:
+        settings, work = bench.settings, resolver.work_of(bench)
+        planned.append(
+            PlannedCase(
+                case=Case.of(settings.name, bench.axes, work),
+                need=likely_need(work),
+                skip=_obstacle(work, machine) or (_missing_software(work, machine, build)),
+                samples=settings.samples,
+                timeout=settings.timeout,
+                memory_limit=size_of(bench, "memory_limit", work, least=2**20),
+                where=bench.where,
+            )
+        )
+    return planned
+
+
+def _obstacle(work: Work, machine: Machine) -> Problem | None:
+    gpus = machine.gpus
+    if work.device == "cuda" and not gpus:
+        return Problem.skip("machine", "it needs a GPU, and none is visible; see boostwatch doctor")
+    if work.device == "cuda" and work.devices > len(gpus):
+        return Problem.skip("nobody", f"it needs {work.devices} GPUs, and there are {len(gpus)}")
+    if work.engine != "local":
+        return Problem.skip("machine", f"this boostwatch has no {work.engine} engine")
+    if work.input == "cudf":
+        return Problem.skip("machine", "this boostwatch cannot make cuDF input")
+    need = least_need(work)
+    for place, needed, present in [
+        ("host", need.host, machine.memory),
+        ("device", need.device, gpus[0].memory if gpus else 0),
+    ]:
+        if needed > present:
+            return Problem.skip(
+                "nobody",
+                f"it needs at least {needed:,} bytes ({format_bytes(needed)}) of {place} memory, "
+                f"and there are {format_bytes(present)}",
+            )
+    if work.cols > MAX_COLS:
+        return Problem.skip("nobody", f"it has more than {MAX_COLS:,} columns")
+    return None
+
+
+def _missing_software(work: Work, machine: Machine, build: Build | None) -> Problem | None:
+    if build is None:
+        return None
+    if work.input == "polars" and "polars" not in build.packages:
+        return Problem.skip("machine", "Polars is not installed: pip install polars")
+    if work.device == "cuda" and (problem := gpu_problem(machine, build)):
+        return Problem.skip("machine", problem)
+    return None
+
+
+def gpu_problem(machine: Machine, build: Build) -> str | None:
+    """Why this build cannot be measured on the machine's GPU."""
+    driver = (machine.cuda or "0").partition(".")[0]
+    remedy = f"install boostwatch's cuda{min(int(driver), 13)} extra"
+    if not build.cuda:
+        return f"XGBoost {build.version} was built without CUDA"
+    built = build.cuda.partition(".")[0]
+    if built.isdecimal() and int(built) > int(driver):
+        return f"the build needs CUDA {built}, and the driver has {machine.cuda}: {remedy}"
+    if not any(name.startswith("cupy") for name in build.packages):
+        return f"CuPy is not installed: {remedy}"
+    return None

@@ -1,0 +1,34 @@
+"""Consoles on which users' text stays text."""
+
+import os
+import re
+import sys
+
+from rich.console import Console
+from rich.text import Text
+
+# CI runners obey `::name::` at the start of a line, and `##[name]` or `##vso[name]` anywhere.
+_CI_COMMAND = re.compile(r"(?<![\w>)]):(?=:)|#(?=#\w*\[)")
+
+
+def make_console(stderr: bool = False) -> Console:
+    """Plain in CI, even on a pseudo-terminal."""
+    is_plain = os.environ.get("CI", "").lower() not in ("", "0", "false")
+    (sys.stderr if stderr else sys.stdout).reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    return Console(
+        stderr=stderr,
+        force_terminal=False if is_plain else None,
+        markup=False,
+        emoji=False,
+        highlight=False,
+    )
+
+
+def text(content: str, style: str = "") -> Text:
+    printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in content)
+    return Text(_CI_COMMAND.sub(r"\\\g<0>\\", printable), style)
+
+
+def say(console: Console, content: str, style: str = "") -> None:
+    """One line, which the terminal wraps, so that paths and commands can be copied."""
+    console.print(text(content, style), soft_wrap=True)

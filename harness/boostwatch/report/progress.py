@@ -1,0 +1,93 @@
+"""Progress on standard error: a bar on a terminal, and a line for each case elsewhere."""
+
+import statistics
+import time
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+from rich.table import Column
+
+from boostwatch.planning import PlannedCase
+from boostwatch.report.console import say, text
+from boostwatch.report.terminal import OUTCOME_STYLES, describe_run
+from boostwatch.spec.records import Record, Run
+from boostwatch.units import format_seconds
+
+
+class TimeLeft:
+    """Last time's durations at this run's pace, and the average for cases that have none."""
+
+    def __init__(self, ids: list[str], earlier: dict[str, float]) -> None:
+        known = [earlier[key] for key in ids if earlier.get(key)]
+        usual = statistics.fmean(known) if known else 1.0
+        self._expected = {key: earlier.get(key) or usual for key in ids}
+        self._left, self._done = sum(self._expected.values()), 0.0
+        self._has_history, self._started = bool(known), time.monotonic()
+
+    def finish(self, key: str) -> None:
+        expected = self._expected.get(key, 0)
+        self._left, self._done = self._left - expected, self._done + expected
+
+    def __str__(self) -> str:
+        if not (self._done or self._has_history):
+            return ""
+        pace = (time.monotonic() - self._started) / self._done if self._done else 1
+        return f"{timedelta(seconds=round(max(self._left, 0) * pace))} left"
+
+
+class ProgressReport:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        # It is redrawn only between cases: a refreshing thread would disturb the timing.
+        self._bar = Progress(
+            BarColumn(bar_width=20),
+            MofNCompleteColumn(),
+            TextColumn("{task.fields[left]}"),
+            TextColumn(
+                "{task.description}", markup=False, table_column=Column(no_wrap=True, max_width=36)
+            ),
+            console=console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            disable=not console.is_terminal,
+        )
+        self._task = self._bar.add_task("", left="")
+        self._time_left, self._finished, self._total = TimeLeft([], {}), 0, 0
+
+    def close(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+    def say(self, message: str) -> None:
+        say(self._console, message, "yellow")
+
+    def run_started(self, run: Run, cases: list[PlannedCase], seconds: dict[str, float]) -> None:
+        say(self._console, describe_run(run, {p.case.work.device for p in cases if not p.skip}))
+        self._time_left = TimeLeft([p.case.id for p in cases if not p.skip], seconds)
+        self._finished, self._total = 0, len(cases)
+        self._bar.start()
+
+    def case_started(self, planned: PlannedCase) -> None:
+        self._bar.update(
+            self._task,
+            description=text(planned.case.label).plain,
+            completed=self._finished,
+            total=self._total,
+            left=str(self._time_left),
+            refresh=not planned.skip,
+        )
+
+    def case_finished(self, record: Record) -> None:
+        self._finished += 1
+        self._time_left.finish(record.case.id)
+        if self._console.is_terminal and record.outcome in ("ok", "skipped"):
+            return
+        left = str(self._time_left) if self._finished < self._total else ""
+        say(
+            self._console,
+            f"[{self._finished}/{self._total}] {record.case.label}: {record.outcome} "
+            f"in {format_seconds(record.seconds)}" + (f", {left}" if left else ""),
+            OUTCOME_STYLES.get(record.outcome, "red"),
+        )

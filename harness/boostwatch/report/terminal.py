@@ -1,0 +1,137 @@
+"""Tables that read well at 80 columns."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from boostwatch.errors import Exit
+from boostwatch.planning import PlannedCase
+from boostwatch.report.console import say, text
+from boostwatch.spec.cases import Case
+from boostwatch.spec.records import Machine, Record, Run
+from boostwatch.store import StoredRun
+from boostwatch.units import format_bytes
+
+OUTCOME_STYLES = {"ok": "", "skipped": "yellow"}
+_FAMILIAR = {"auc": "auc", "accuracy": "acc", "ndcg": "ndcg", "r2": "r2"}
+_VERDICTS = {
+    Exit.PASSED: ("Passed", "bold green"),
+    Exit.FAILED: ("Failed", "bold red"),
+    Exit.BAD_INPUT: ("The suite has a mistake", "bold red"),
+    Exit.NOT_MEASURED: ("Could not measure", "bold yellow"),
+    Exit.INTERRUPTED: ("Interrupted", "bold yellow"),
+}
+
+
+def describe_devices(machine: Machine, devices: Collection[str]) -> str:
+    places = []
+    if "cuda" in devices and machine.gpus:
+        places.append(f"the GPU (cuda: {machine.gpus[0].name})")
+    if "cpu" in devices:
+        why = "" if machine.gpus else "; no GPU found"
+        places.append(f"the CPU (cpu: {machine.cpu}, {machine.cores} cores{why})")
+    return " and ".join(places) or "no device"
+
+
+def describe_run(run: Run, devices: Collection[str]) -> str:
+    build = run.build
+    lacking = ", built without CUDA" if run.machine.gpus and not build.cuda else ""
+    name = f"XGBoost {build.version} ({build.spec}{lacking})"
+    return f"{name} on {describe_devices(run.machine, devices)}" if devices else name
+
+
+def print_run(console: Console, result: StoredRun) -> None:
+    records = result.in_order()
+    measured = [record for record in records if not record.problem]
+    console.print()
+    say(console, describe_run(result.run, {r.case.work.device for r in measured}), "bold")
+    if measured:
+        console.print(_results_table(measured))
+    for record in records:
+        if problem := record.problem:
+            phase = f" in {problem.phase}" if problem.phase else ""
+            style = OUTCOME_STYLES.get(problem.outcome, "red")
+            say(console, f"{record.case.label}: {problem.outcome}{phase}: {problem.cause}", style)
+        for disturbance in record.disturbances:
+            say(console, f"{record.case.label}: doubtful: {disturbance}", "yellow")
+
+
+def print_verdict(console: Console, results: Sequence[StoredRun], code: Exit, where: str) -> None:
+    counts = Counter(r.outcome for result in results for r in result.records.values())
+    summary = [f"{count} {outcome}" for outcome, count in counts.items()]
+    if unfinished := sum(len(result.run.planned) - len(result.records) for result in results):
+        summary.append(f"{unfinished} left for --resume")
+    verdict, style = _VERDICTS[code]
+    say(console, f"{verdict}: {', '.join(summary) or 'nothing ran'}. Results are in {where}", style)
+
+
+def print_plan(console: Console, cases: Sequence[PlannedCase], machine: Machine) -> None:
+    table = _table("dataset", "rows x cols", "device", "host", "GPU")
+    for planned in cases:
+        work, need = planned.case.work, planned.need
+        table.add_row(
+            _case_cell(planned.case),
+            text(work.dataset.task if work.dataset.recipe else f"{work.dataset.task} file"),
+            f"{_count(work.rows)} x {_count(work.cols)}"
+            + ("\nin batches" if work.batch_rows else ""),
+            "skipped" if planned.skip else work.device,
+            format_bytes(need.host),
+            format_bytes(need.device) if need.device else "",
+        )
+    console.print(table)
+    for planned in cases:
+        if planned.skip:
+            say(console, f"{planned.case.label}: skipped: {planned.skip.cause}", "yellow")
+    devices = [planned.case.work.device for planned in cases if not planned.skip]
+    where = f" on {describe_devices(machine, set(devices))}" if devices else ""
+    say(console, f"{len(devices)} of {len(cases)} cases would run{where}. Memory is an estimate.")
+
+
+def _results_table(records: Sequence[Record]) -> Table:
+    has_gpu = any("device_peak" in record.metrics for record in records)
+    table = _table("matrix", "train", "predict", "host", *["GPU"] * has_gpu, "loss", "score")
+    table.caption = "Median times in ms, XGBoost's peak memory in MiB, held-out loss"
+    for record in records:
+        values = {name: metric.value for name, metric in record.metrics.items()}
+        peaks = [values["host_peak"], *[values.get("device_peak")] * has_gpu]
+        familiar = [
+            f"{short} {values[name]:.3f}" for name, short in _FAMILIAR.items() if name in values
+        ]
+        table.add_row(
+            _case_cell(record.case),
+            *(_figure(values[f"{phase}_time"] * 1000) for phase in ("matrix", "train", "predict")),
+            *("" if peak is None else _figure(peak / 2**20) for peak in peaks),
+            f"{values['loss']:#.4g}".removesuffix("."),
+            "".join(familiar[:1]),
+        )
+    return table
+
+
+def _table(*headings: str) -> Table:
+    table = Table(
+        box=box.SIMPLE_HEAD, show_edge=False, padding=0, caption_justify="left", caption_style="dim"
+    )
+    table.add_column("case", overflow="fold")
+    for heading in headings:
+        table.add_column(f" {heading}", justify="right", no_wrap=True)
+    return table
+
+
+def _case_cell(case: Case) -> Text:
+    """With spaces between its axes, so that it wraps between them."""
+    cell = text(case.name)
+    for key, value in case.axes.items():
+        cell.append(text(f" {key}={value}", "cyan"))
+    return cell
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+
+
+def _count(value: int) -> str:
+    return f"{value:,}" if value < 10**12 else f"{value:.3g}"

@@ -1,0 +1,181 @@
+"""Settles a bench's defaults and sizes against its dataset and the machine."""
+
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from boostwatch.data.sources import describe
+from boostwatch.errors import BadInputError
+from boostwatch.spec.arithmetic import evaluate
+from boostwatch.spec.cases import Device, Input, Matrix, Work
+from boostwatch.spec.datasets import Dataset, FileSource
+from boostwatch.spec.memory import likely_need, values_per_row
+from boostwatch.spec.objectives import DEFAULT_OBJECTIVES, suits, task_of
+from boostwatch.spec.records import Machine
+from boostwatch.spec.strict import suggest
+from boostwatch.spec.suite import Bench
+
+MAX_SIZE = 2**256
+_HOLDOUT_ROWS = (10_000, 250_000)
+_HOLDOUT_VALUES = 2**24
+_BATCH_VALUES = {"cpu": 2**25, "cuda": 2**28}
+_USABLE_MEMORY = 0.85
+
+
+class Resolver:
+    def __init__(self, machine: Machine, auto_device: Device, threads: int) -> None:
+        self._machine, self._auto_device, self._threads = machine, auto_device, threads
+        self._describe = cache(describe)
+
+    def work_of(self, bench: Bench) -> Work:
+        settings, dataset = bench.settings, self._dataset(bench)
+        device = settings.device
+        if device == "auto":
+            device = "cuda" if settings.input in ("cupy", "cudf") else self._auto_device
+        rows, cols = _shape(bench, dataset)
+        params = _params(bench, dataset)
+        threads = params.pop("nthread", params.pop("n_jobs", settings.threads))
+        work = Work(
+            dataset=dataset,
+            rows=rows,
+            cols=cols,
+            holdout_rows=0,
+            device=device,
+            input=settings.input or _default_input(dataset, device),
+            matrix=_matrix(bench),
+            rounds=settings.rounds,
+            params=params,
+            seed=settings.seed,
+            batch_rows=None,
+            devices=settings.devices,
+            engine=settings.engine or ("local" if settings.devices == 1 else "dask"),
+            threads=threads if threads and threads > 0 else self._threads,
+        )
+        work = msgspec.structs.replace(work, holdout_rows=_holdout_rows(bench, work))
+        return msgspec.structs.replace(work, batch_rows=self._batch_rows(bench, work))
+
+    def _dataset(self, bench: Bench) -> Dataset:
+        source, task = bench.source, task_of(bench.settings.params.get("objective"))
+        if isinstance(source, FileSource) and source.task is None and task != "ranking":
+            source = msgspec.structs.replace(source, task=task)
+        try:
+            return self._describe(bench.dataset_name, source)
+        except BadInputError as error:
+            raise BadInputError(f"{bench.where}: `dataset`: {error}") from error
+
+    def _batch_rows(self, bench: Bench, work: Work) -> int | None:
+        """Streams what would not fit whole. Total memory decides, so that identities hold still."""
+        asked = size_of(bench, "batch_rows", work, least=1)
+        gpus = self._machine.gpus
+        device = int(gpus[0].memory * _USABLE_MEMORY) if gpus else MAX_SIZE
+        fits = likely_need(work).fits(int(self._machine.memory * _USABLE_MEMORY), device)
+        if asked is None and (work.matrix == "plain" or (fits and work.matrix == "quantile")):
+            return None
+        default = _BATCH_VALUES["cuda" if work.input == "cupy" else "cpu"] // values_per_row(work)
+        if work.matrix == "external":
+            default = min(default, -(-work.rows // 4))  # one page would not exercise paging
+        return _whole_queries(asked or max(default, 1), work.dataset)
+
+
+def size_of(bench: Bench, key: str, work: Work, least: int) -> int | None:
+    return _size(bench, key, {"rows": work.rows, "cols": work.cols}, least)
+
+
+def _size(bench: Bench, key: str, names: dict[str, int], least: int) -> int | None:
+    written = getattr(bench.settings, key)
+    if written is None:
+        return None
+    try:
+        size = evaluate(str(written), names | {"devices": bench.settings.devices})
+        if not least <= size <= MAX_SIZE:
+            raise ValueError(
+                f"It must be at least {least}." if size < least else "It passes 2^256."
+            )
+    except ValueError as error:
+        raise BadInputError(f"{bench.where}: `{key}` cannot be {written!r}. {error}") from error
+    return size
+
+
+def _at_most(bench: Bench, key: str, size: int, available: int, what: str) -> int:
+    if size > available:
+        raise BadInputError(
+            f"{bench.where}: `{key}` cannot be {size:,}. "
+            f"{bench.dataset_name} has {available:,} {what}."
+        )
+    return size
+
+
+def _shape(bench: Bench, dataset: Dataset) -> tuple[int, int]:
+    if "rows" in str(bench.settings.cols):
+        rows = _size(bench, "rows", {}, least=0)
+        cols = _size(bench, "cols", {"rows": dataset.rows if rows is None else rows}, least=1)
+    else:
+        cols = _size(bench, "cols", {}, least=1)
+        rows = _size(bench, "rows", {"cols": cols or dataset.cols}, least=0)
+    rows, cols = dataset.rows if rows is None else rows, cols or dataset.cols
+    if not dataset.recipe:
+        _at_most(bench, "rows", rows, dataset.rows, "training rows once a fifth is held out")
+        _at_most(bench, "cols", cols, dataset.cols, "feature columns")
+    return rows, cols
+
+
+def _holdout_rows(bench: Bench, work: Work) -> int:
+    asked, dataset = size_of(bench, "holdout_rows", work, least=1), work.dataset
+    if not dataset.recipe:
+        available = dataset.holdout_rows
+        return _at_most(bench, "holdout_rows", asked or available, available, "held-out rows")
+    fewest, most = _HOLDOUT_ROWS
+    # The same rows whatever the container, unless they would be too large in it.
+    affordable = max(_HOLDOUT_VALUES // values_per_row(work), 100)
+    return _whole_queries(asked or min(max(work.rows // 4, fewest), most, affordable), dataset)
+
+
+def _whole_queries(rows: int, dataset: Dataset) -> int:
+    group = dataset.recipe.group if dataset.recipe and dataset.task == "ranking" else 1
+    return -(-rows // group) * group
+
+
+def _default_input(dataset: Dataset, device: Device) -> Input:
+    if dataset.recipe and dataset.recipe.density < 1:
+        return "scipy"
+    return "cupy" if device == "cuda" else "numpy"
+
+
+def _matrix(bench: Bench) -> Matrix:
+    settings = bench.settings
+    needs_values = settings.params.get("booster") == "gblinear" or settings.params.get(
+        "tree_method"
+    ) in ("exact", "approx")
+    if needs_values and (settings.matrix not in (None, "plain") or settings.batch_rows):
+        raise BadInputError(
+            f'{bench.where}: this `booster` or `tree_method` needs `matrix` to be "plain", '
+            "without `batch_rows`"
+        )
+    return settings.matrix or ("plain" if needs_values else "quantile")
+
+
+def _params(bench: Bench, dataset: Dataset) -> dict[str, Any]:
+    params = dict(bench.settings.params)
+    objective = params.setdefault("objective", DEFAULT_OBJECTIVES[dataset.task])
+    if not suits(objective, dataset.task):
+        if task_of(objective):
+            hint = (
+                f'The dataset\'s task is {dataset.task}: try "{DEFAULT_OBJECTIVES[dataset.task]}".'
+            )
+        else:
+            hint = "It cannot be scored. " + suggest(objective, DEFAULT_OBJECTIVES.values())
+        raise BadInputError(f"{bench.where}: `params.objective` cannot be {objective!r}. {hint}")
+    if task_of(objective) == "multiclass":
+        params.setdefault("num_class", dataset.classes)
+    # The harness reads these itself.
+    whole_numbers = {"max_bin": 2, "num_class": dataset.classes, "nthread": -1, "n_jobs": -1}
+    for name, least in whole_numbers.items():
+        if name in params and (type(params[name]) is not int or params[name] < least):
+            raise BadInputError(
+                f"{bench.where}: `params.{name}` cannot be {params[name]!r}. "
+                f"It must be a whole number, at least {least}."
+            )
+    if "random_state" not in params:
+        params.setdefault("seed", bench.settings.seed)
+    return params

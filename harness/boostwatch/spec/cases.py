@@ -1,0 +1,67 @@
+"""A case: one piece of work, with nothing left to decide."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from boostwatch.spec.datasets import Dataset
+
+Device = Literal["cpu", "cuda"]
+Engine = Literal["local", "dask", "ray"]
+Input = Literal["numpy", "pandas", "arrow", "polars", "scipy", "cupy", "cudf"]
+Matrix = Literal["plain", "quantile", "external"]
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
+
+
+def label_of(name: str, axes: Mapping[str, str]) -> str:
+    return f"{name}[{','.join(f'{k}={v}' for k, v in axes.items())}]" if axes else name
+
+
+class Work(Struct, frozen=True, omit_defaults=True):
+    """All that defines what XGBoost is asked to do.
+
+    A new field needs a default that means the old behaviour, so that identities stay the same.
+    """
+
+    dataset: Dataset
+    rows: int
+    cols: int
+    holdout_rows: int
+    device: Device
+    input: Input
+    matrix: Matrix
+    rounds: int
+    params: dict[str, Any]
+    seed: int
+    batch_rows: int | None
+    """None when the training rows are made whole."""
+    devices: int
+    engine: Engine
+    threads: int
+
+    def identity(self) -> str:
+        # A dataset's name and description may change without changing its rows.
+        return digest(msgspec.to_builtins(self) | {"dataset": self.dataset.fingerprint})[:10]
+
+
+class Case(Struct, frozen=True):
+    id: str
+    """The label with the work's identity, such as `wide[rows=1000,@3fa9c1d2e0]`."""
+    name: str
+    axes: dict[str, str]
+    work: Work
+
+    @classmethod
+    def of(cls, name: str, axes: dict[str, str], work: Work) -> "Case":
+        parts = [*(f"{k}={v}" for k, v in axes.items()), f"@{work.identity()}"]
+        return cls(f"{name}[{','.join(parts)}]", name, axes, work)
+
+    @property
+    def label(self) -> str:
+        return label_of(self.name, self.axes)

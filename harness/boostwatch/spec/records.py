@@ -1,0 +1,112 @@
+"""What a run leaves behind. These types are the stored format: see docs/results.md."""
+
+import statistics
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from boostwatch.spec.cases import Case
+
+Outcome = Literal[
+    "ok", "wrong", "error", "crash", "hang", "host_oom", "device_oom", "overflow", "skipped"
+]
+Phase = Literal["import", "setup", "data", "matrix", "train", "predict", "score"]
+Blame = Literal["xgboost", "suite", "machine", "nobody"]
+"""Why a case is not ok: a fault in the build, a mistake in the suite, something missing or broken
+around the build, or a case that this hardware or release was never meant to run."""
+
+XGBOOST_PHASES: tuple[Phase, ...] = ("matrix", "train", "predict")
+
+Samples = dict[str, list[float]]
+
+
+class Gpu(Struct, frozen=True):
+    name: str
+    uuid: str
+    memory: int
+    compute_capability: str
+
+
+class Machine(Struct, frozen=True):
+    host: str
+    system: str
+    cpu: str
+    cores: int
+    memory: int
+    gpus: tuple[Gpu, ...] = ()
+    driver: str | None = None
+    cuda: str | None = None
+    """The newest CUDA version that the driver supports."""
+
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """Equal for machines with the same hardware."""
+        return self.cpu, self.cores, tuple(gpu.name for gpu in self.gpus)
+
+
+class Build(Struct, frozen=True):
+    spec: str
+    """As the user named it."""
+    version: str
+    fingerprint: str
+    """A hash of the package's code and native library."""
+    python: str
+    packages: dict[str, str]
+    cuda: str | None = None
+    """The CUDA version that it was built with, or None for a CPU-only build."""
+    options: dict[str, str] = {}
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        return self.fingerprint, self.python, tuple(sorted(self.packages.items()))
+
+
+class Run(Struct, frozen=True):
+    """What the records of one build over one suite have in common."""
+
+    id: str
+    started: datetime
+    boostwatch: str
+    suite: str
+    only: tuple[str, ...]
+    planned: tuple[str, ...]
+    build: Build
+    machine: Machine
+    environment: dict[str, str] = {}
+
+
+class Metric(Struct, frozen=True):
+    value: float
+    samples: list[float]
+
+    @classmethod
+    def of(cls, samples: list[float]) -> "Metric":
+        return cls(statistics.median(samples), samples)
+
+
+class Problem(Struct, frozen=True, omit_defaults=True):
+    outcome: Outcome
+    blame: Blame
+    cause: str
+    phase: Phase | None = None
+    log: str = ""
+
+    @classmethod
+    def skip(cls, blame: Blame, cause: str) -> "Problem":
+        return cls("skipped", blame, cause)
+
+
+class Record(Struct, frozen=True, omit_defaults=True):
+    """How one case ended, and what was measured."""
+
+    case: Case
+    seconds: float = 0.0
+    metrics: dict[str, Metric] = {}
+    problem: Problem | None = None
+    disturbances: tuple[str, ...] = ()
+    """Reasons to doubt the times, such as another process on the GPU."""
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.problem.outcome if self.problem else "ok"

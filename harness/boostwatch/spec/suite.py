@@ -1,0 +1,188 @@
+"""Reads a suite and expands its axes into benches."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from boostwatch.errors import BadInputError
+from boostwatch.spec.cases import Engine, Input, Matrix, label_of
+from boostwatch.spec.catalog import find_source, shipped_suites
+from boostwatch.spec.datasets import FileSource, Recipe
+from boostwatch.spec.strict import convert, read_toml, refuse_unknown_keys, suggest
+
+MAX_CASES = 20_000
+
+Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
+Size = int | float | str
+
+# Parameters that would contradict a key of the bench, and the key to use.
+_RESERVED_PARAMS = {"device": "device", "gpu_id": "device"}
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The keys of a [[bench]] table, with one value for each axis."""
+
+    name: Annotated[str, Meta(min_length=1, max_length=200)]
+    dataset: Any
+    rows: Size | None = None
+    cols: Size | None = None
+    holdout_rows: Size | None = None
+    batch_rows: Size | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    devices: Count = 1
+    engine: Engine | None = None
+    input: Input | None = None
+    matrix: Matrix | None = None
+    threads: Annotated[int, Meta(ge=1, le=4096)] | None = None
+    rounds: Count = 10
+    seed: Annotated[int, Meta(ge=0, le=2**31 - 1)] = 0
+    samples: Count | None = None
+    timeout: Annotated[float, Meta(gt=0, le=1e7)] = 300.0
+    memory_limit: Size | None = None
+    params: dict[str, Any] = {}
+
+
+class Bench(Struct, frozen=True):
+    """One combination of a [[bench]] table's axes."""
+
+    settings: Settings
+    axes: dict[str, str]
+    dataset_name: str
+    source: Recipe | FileSource
+    where: str
+    """The file and table, for messages."""
+
+    @property
+    def label(self) -> str:
+        return label_of(self.settings.name, self.axes)
+
+
+class Suite(Struct, frozen=True):
+    name: str
+    benches: list[Bench]
+
+
+def load_suite(name_or_path: str, only: Sequence[str] = ()) -> Suite:
+    path = _locate(name_or_path)
+    document = read_toml(path)
+    refuse_unknown_keys(document, ["bench"], str(path))
+    tables = document.get("bench")
+    if not (tables and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
+        raise BadInputError(f"{path}: a suite needs at least one [[bench]] table")
+    count = sum(math.prod(map(len, _axes(table).values())) for table in tables)
+    if count > MAX_CASES:
+        raise BadInputError(f"{path}: its axes make more cases than the limit of {MAX_CASES:,}")
+    benches: dict[str, Bench] = {}
+    for number, table in enumerate(tables, start=1):
+        name = table.get("name")
+        where = f'{path}: bench "{name}"' if isinstance(name, str) else f"{path}: bench {number}"
+        for bench in _expand(table, path.parent.absolute(), where):
+            if benches.setdefault(bench.label, bench) is not bench:
+                raise BadInputError(
+                    f"{where}: the case {bench.label} appears twice. "
+                    "Change a `name`, or remove the repeated value."
+                )
+    return Suite(path.stem, _select(list(benches.values()), only))
+
+
+def _select(benches: Sequence[Bench], patterns: Sequence[str]) -> list[Bench]:
+    """The benches that any pattern names. Only * and ? are special, as labels hold brackets."""
+    chosen: set[str] = set()
+    for pattern in patterns:
+        without_digest = re.sub(r"(\[@[0-9a-f]+\]|,@[0-9a-f]+(?=\]))(?=\]?$)", "", pattern)
+        regex = re.compile(re.escape(without_digest).replace(r"\*", ".*").replace(r"\?", "."))
+        matched = [
+            bench.label for bench in benches if any(map(regex.fullmatch, _handles(bench)))
+        ] or [bench.label for bench in benches if regex.search(bench.label)]
+        if not matched:
+            names = dict.fromkeys(bench.settings.name for bench in benches)
+            raise BadInputError(f"--only {pattern!r} matches no case. {suggest(pattern, names)}")
+        chosen.update(matched)
+    return [bench for bench in benches if not patterns or bench.label in chosen]
+
+
+def _handles(bench: Bench) -> list[str]:
+    return [bench.settings.name, bench.label, *(f"{k}={v}" for k, v in bench.axes.items())]
+
+
+def _locate(name_or_path: str) -> Path:
+    if name_or_path in shipped_suites():
+        return shipped_suites()[name_or_path]
+    path = Path(name_or_path)
+    if path.suffix or len(path.parts) > 1 or path.is_file():
+        return path
+    raise BadInputError(
+        f"{name_or_path!r} is neither a file nor a shipped suite. "
+        + suggest(name_or_path, shipped_suites())
+    )
+
+
+def _axes(table: dict[str, Any]) -> dict[tuple[str, ...], list[Any]]:
+    """Every list in the table, by its path."""
+    axes: dict[tuple[str, ...], list[Any]] = {}
+    for key, value in table.items():
+        if isinstance(value, list):
+            axes[(key,)] = value
+        elif key == "params" and isinstance(value, dict):
+            axes |= {(key, k): v for k, v in value.items() if isinstance(v, list)}
+    return axes
+
+
+def _expand(table: dict[str, Any], folder: Path, where: str) -> Iterator[Bench]:
+    axes = _axes(table)
+    for path, values in axes.items():
+        if not values:
+            raise BadInputError(f"{where}: `{'.'.join(path)}` is an empty list, so no case is made")
+    for combination in itertools.product(*axes.values()):
+        point, shown = dict(table), {}
+        for path, value in zip(axes, combination, strict=True):
+            point[path[0]] = value if len(path) == 1 else point[path[0]] | {path[1]: value}
+            # A parameter may share its name with a key, as `seed` does.
+            clashes = len(path) > 1 and path[1] in Settings.__struct_fields__
+            shown[".".join(path) if clashes else path[-1]] = _show(value)
+        shown.pop("name", None)
+        settings = convert(point, Settings, where)
+        _check(settings, where)
+        yield Bench(settings, shown, *find_source(settings.dataset, folder, where), where)
+
+
+def _show(value: object) -> str:
+    match value:
+        case str():
+            return value
+        case dict():
+            return "{" + " ".join(f"{k}={_show(v)}" for k, v in value.items()) + "}"
+        case list():
+            return "(" + " ".join(map(_show, value)) + ")"
+    return msgspec.json.encode(value).decode()
+
+
+def _check(settings: Settings, where: str) -> None:
+    def refuse(problem: str) -> BadInputError:
+        return BadInputError(f"{where}: {problem}")
+
+    params = settings.params
+    if not settings.name.isprintable():
+        raise refuse(f"`name` cannot be {settings.name!r}. Remove the control characters.")
+    if settings.engine == "local" and settings.devices > 1:
+        raise refuse('`engine` cannot be "local" with several `devices`. Did you mean "dask"?')
+    if settings.device == "cpu" and settings.input in ("cupy", "cudf"):
+        raise refuse(f'`input` cannot be "{settings.input}" with device = "cpu". Use "cuda".')
+    if settings.matrix == "plain" and settings.batch_rows is not None:
+        raise refuse('`batch_rows` needs `matrix` to be "quantile" or "external"')
+    for param, key in _RESERVED_PARAMS.items():
+        if param in params:
+            raise refuse(f"`params.{param}` is set by the bench. Use the key `{key}`.")
+    if params.get("tree_method") == "gpu_hist":
+        raise refuse('`params.tree_method` cannot be "gpu_hist". Use device = "cuda".')
+    if settings.threads and params.keys() & {"nthread", "n_jobs"}:
+        raise refuse("`threads` and `params` both set the thread count. Keep `threads`.")
+    for param, value in params.items():
+        if msgspec.json.decode(msgspec.json.encode(value)) != value:
+            raise refuse(f"`params.{param}` cannot be {value}. Use a finite number or text.")

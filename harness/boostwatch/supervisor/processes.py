@@ -1,0 +1,206 @@
+"""The supervisor's hold on one build's processes. Any failure is raised as a ProblemError."""
+
+import contextlib
+import os
+import secrets
+import signal
+import subprocess
+import tempfile
+import time
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection, wait
+from multiprocessing.reduction import send_handle
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+
+from boostwatch import machine
+from boostwatch.builds import Installation
+from boostwatch.spec.cases import Work
+from boostwatch.spec.records import Build, Problem, Samples
+from boostwatch.supervisor import outcomes
+from boostwatch.units import format_bytes
+from boostwatch.worker import protocol
+from boostwatch.worker.protocol import Beacon, Message, ProblemError
+
+_POLL_SECONDS = 0.05
+_START_SECONDS = 120.0
+_EXIT_SECONDS = 60.0
+_COMPILE_SECONDS = 1800.0
+_LOG_BYTES = 2**16
+
+_ENVIRONMENT = {
+    # BLAS threads would compete with XGBoost's, which does not use BLAS.
+    "OPENBLAS_NUM_THREADS": "1",
+    # Arrow's own allocator frees memory later, in the middle of a measured phase.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "PYTHONHASHSEED": "0",
+    "PYTHONUNBUFFERED": "1",
+}
+
+Reply = TypeVar("Reply", bound=Message)
+
+
+class Template:
+    """A process that imports a build, and then forks workers from it, one at a time."""
+
+    def __init__(self, installation: Installation) -> None:
+        self.control, theirs = Pipe()
+        beacon = os.memfd_create("boostwatch-beacon")
+        os.ftruncate(beacon, Beacon.SIZE)
+        self.beacon = Beacon(beacon)
+        self.beacon.begin("setup", _START_SECONDS)
+        scratch = Path(tempfile.gettempdir(), f"boostwatch-{secrets.token_hex(8)}")
+        arguments = [theirs.fileno(), beacon, scratch, installation.spec, installation.folder or ""]
+        self.output, their_output = os.pipe()
+        os.set_blocking(self.output, False)
+        self.keeper = subprocess.Popen(
+            [installation.python, "-P", "-m", "boostwatch.worker", *map(str, arguments)],
+            stdin=subprocess.PIPE,
+            stdout=their_output,
+            stderr=their_output,
+            pass_fds=(theirs.fileno(), beacon),
+            env=os.environ | _ENVIRONMENT,
+            start_new_session=True,  # so that Ctrl-C reaches only the supervisor
+        )
+        theirs.close()
+        os.close(beacon)
+        os.close(their_output)
+        self._watch = _Watch(self, self.control)
+
+    @property
+    def is_alive(self) -> bool:
+        return not self.control.closed and self.keeper.poll() is None
+
+    def build(self) -> Build:
+        """Waits for the import to finish."""
+        return self._watch.reply(protocol.Imported).build
+
+    def preload(self, works: list[Work]) -> None:
+        self._watch.ask(protocol.Preload(works), protocol.Measured)
+
+    def fork(self, memory_limit: int) -> "Worker":
+        ours, theirs = Pipe()
+        self.beacon.begin("setup", _START_SECONDS)
+        self._watch.read_log()
+        with theirs, contextlib.suppress(OSError):  # a dead template is named by its reply
+            protocol.send(self.control, protocol.Fork())
+            send_handle(self.control, theirs.fileno(), None)
+        return Worker(self, ours, self._watch.reply(protocol.Forked).pid, memory_limit)
+
+    def close(self) -> None:
+        if not self.control.closed:
+            self.control.close()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.keeper.communicate(timeout=_EXIT_SECONDS)
+            os.close(self.output)
+
+
+class _Watch:
+    """Waits for a process's replies, and names its death or its hang."""
+
+    def __init__(self, template: Template, connection: Connection) -> None:
+        self._template, self._connection, self._beacon = template, connection, template.beacon
+        self._log = b""
+        self._oom_kills = machine.oom_kills()
+
+    def ask(self, request: Message, kind: type[Reply]) -> Reply:
+        self._beacon.begin("setup", _START_SECONDS)
+        with contextlib.suppress(OSError):
+            protocol.send(self._connection, request)
+        return self.reply(kind)
+
+    def reply(self, kind: type[Reply]) -> Reply:
+        while self._connection not in wait(
+            [self._connection, self._template.output], _POLL_SECONDS
+        ):
+            self.read_log()
+            self._enforce_limits()
+        try:
+            reply = protocol.receive(self._connection)
+        except (EOFError, OSError):
+            raise ProblemError(self._death()) from None
+        if isinstance(reply, protocol.Raised):
+            raise ProblemError(outcomes.from_exception(reply, self._beacon.phase))
+        if isinstance(reply, protocol.Refused):
+            raise ProblemError(reply.problem)
+        assert isinstance(reply, kind)
+        return reply
+
+    def read_log(self) -> str:
+        """The end of what the process has printed."""
+        with contextlib.suppress(BlockingIOError):
+            self._log = (self._log + os.read(self._template.output, _LOG_BYTES))[-_LOG_BYTES:]
+        return self._log.decode(errors="replace")
+
+    def _process(self) -> psutil.Process:
+        return psutil.Process(self._template.keeper.pid).children()[0]
+
+    def _exit_code(self) -> int:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._template.keeper.wait(_EXIT_SECONDS)
+        code = self._template.keeper.returncode or 0
+        return 128 - code if code > 128 else code
+
+    def _death(self) -> Problem:
+        code = self._exit_code()
+        kernel_ran_out = machine.oom_kills() > self._oom_kills
+        return outcomes.from_exit(code, self.read_log(), self._beacon.phase, kernel_ran_out)
+
+    def _enforce_limits(self) -> None:
+        elapsed, limit = self._beacon.elapsed, self._beacon.limit
+        # A build without code for this GPU has the driver compile it, which takes minutes.
+        if elapsed <= limit or (elapsed < _COMPILE_SECONDS and machine.driver_compiled_in(limit)):
+            return
+        phase = self._beacon.phase
+        with contextlib.suppress(psutil.Error, IndexError):
+            self._process().send_signal(signal.SIGUSR1)  # it prints its Python stack
+            time.sleep(0.2)
+        raise ProblemError(outcomes.from_timeout(limit, self.read_log(), phase))
+
+
+class Worker(_Watch):
+    def __init__(self, template: Template, connection: Connection, pid: int, memory_limit: int):
+        super().__init__(template, connection)
+        self._memory_limit = memory_limit
+        self._code: int | None = None
+        self._running: psutil.Process | None = None
+        with contextlib.suppress(psutil.NoSuchProcess):
+            self._running = psutil.Process(pid)
+
+    def measure(self, request: protocol.Profile | protocol.Time) -> Samples:
+        return self.ask(request, protocol.Measured).samples
+
+    def close(self) -> None:
+        """Returns once the worker and its descendants are gone, and their memory is free."""
+        with contextlib.suppress(psutil.Error):
+            self._process().kill()
+        self._connection.close()
+        self._exit_code()
+        if self._code is None:
+            self._template.close()
+
+    def _process(self) -> psutil.Process:
+        if self._running is None:
+            raise psutil.NoSuchProcess(0)
+        return self._running
+
+    def _exit_code(self) -> int:
+        control = self._template.control
+        with contextlib.suppress(EOFError, OSError):
+            if self._code is None and control.poll(_EXIT_SECONDS):
+                reply = protocol.receive(control)
+                self._code = reply.code if isinstance(reply, protocol.Exited) else None
+        # Without word from the template, it has died and taken the worker with it.
+        return -signal.SIGKILL if self._code is None else self._code
+
+    def _enforce_limits(self) -> None:
+        with contextlib.suppress(psutil.Error):
+            if (used := self._process().memory_info().rss) > self._memory_limit:
+                cause = (
+                    f"stopped at {format_bytes(used)} of host memory, "
+                    f"over the limit of {format_bytes(self._memory_limit)}"
+                )
+                raise ProblemError(outcomes.ended("host_oom", cause, self._beacon.phase, ""))
+        super()._enforce_limits()

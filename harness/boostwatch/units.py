@@ -1,0 +1,25 @@
+"""Short forms of quantities."""
+
+from decimal import Decimal
+
+_BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+
+
+def format_bytes(size: float) -> str:
+    for unit in _BYTE_UNITS:
+        if size < 999.5 or unit == _BYTE_UNITS[-1]:
+            break
+        size /= 1024
+    return f"{size:.3g} {unit}"
+
+
+def format_seconds(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.3g} ms" if seconds >= 0.001 else f"{seconds * 1000:.2f} ms"
+    return f"{seconds:.3g} s" if seconds < 999 else f"{seconds / 60:.0f} min"
+
+
+def parse_bytes(number: str, unit: str) -> int:
+    """Reads sizes as libraries print them. `GB` is taken as `GiB`, as XGBoost means it."""
+    power = "BKMGTPEZY".index(unit[0].upper()) if unit else 0
+    return int(Decimal(number.replace(",", "")) * 1024**power)

@@ -1,0 +1,42 @@
+"""The Linux calls that keep processes from outliving the harness."""
+
+import contextlib
+import ctypes
+import os
+import signal
+
+import psutil
+
+LIBC = ctypes.CDLL(None)
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def fork_bound() -> int:
+    """Forks a child that is killed when this process dies."""
+    parent, child = os.getpid(), os.fork()
+    if child == 0:
+        LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+        if os.getppid() != parent:
+            os._exit(1)
+    return child
+
+
+def adopt_orphans() -> None:
+    """Descendants stay descendants, even those that detach themselves."""
+    LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def wait_and_clear(child: int) -> int:
+    """Waits for `child`, ends every other descendant, and returns the child's exit code."""
+    while (ended := os.wait())[0] != child:
+        pass
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                for process in psutil.Process().children(recursive=True):
+                    with contextlib.suppress(psutil.Error):
+                        process.kill()
+                os.wait()
+    return os.waitstatus_to_exitcode(ended[1])

@@ -1,0 +1,120 @@
+"""Books time and memory to phases."""
+
+import contextlib
+import re
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from boostwatch.spec.records import Phase
+from boostwatch.worker.linux import LIBC
+from boostwatch.worker.protocol import Beacon
+
+
+class Meter(Protocol):
+    def start(self) -> None: ...
+
+    def stop(self, phase: Phase) -> None:
+        """Books what happened since `start` to `phase`."""
+
+
+class Phases:
+    """Runs meters around each phase. A phase inside another suspends the outer one."""
+
+    def __init__(self, beacon: Beacon, timeout: float, synchronize: Callable[[], None]) -> None:
+        self.meters: Sequence[Meter] = ()
+        self._beacon, self._timeout, self._synchronize = beacon, timeout, synchronize
+        self._current: Phase | None = None
+
+    def announce(self, phase: Phase) -> None:
+        """Says whose fault a failure would be, for work that is not measured."""
+        self._beacon.begin(phase, self._timeout)
+
+    @contextlib.contextmanager
+    def measure(self, phase: Phase) -> Iterator[None]:
+        outer, self._current = self._current, phase
+        if outer:
+            self._stop(outer)
+            self._beacon.phase = phase  # the outer deadline stands, or a loop could dodge it
+        else:
+            self.announce(phase)
+        self._start()
+        yield
+        self._stop(phase)
+        self._current = outer
+        if outer:
+            self._beacon.phase = outer
+            self._start()
+
+    def _start(self) -> None:
+        self._synchronize()
+        for meter in self.meters:
+            meter.start()
+
+    def _stop(self, phase: Phase) -> None:
+        self._synchronize()
+        for meter in reversed(self.meters):
+            meter.stop(phase)
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self.seconds: defaultdict[Phase, float] = defaultdict(float)
+        self._started = 0.0
+
+    def start(self) -> None:
+        self._started = time.perf_counter()
+
+    def stop(self, phase: Phase) -> None:
+        self.seconds[phase] += time.perf_counter() - self._started
+
+
+class Gauge(Protocol):
+    def level(self) -> int:
+        """The bytes in use now."""
+
+    def reset_peak(self) -> None: ...
+
+    def peak(self) -> int:
+        """The highest level since `reset_peak`."""
+
+
+class PeakMeter:
+    """Each phase's peak, above the level at the meter's creation and the data made since."""
+
+    def __init__(self, gauge: Gauge) -> None:
+        self.peaks: defaultdict[Phase, int] = defaultdict(int)
+        self._gauge = gauge
+        self._base = self._level_at_start = gauge.level()
+
+    def start(self) -> None:
+        self._level_at_start = self._gauge.level()
+        self._gauge.reset_peak()
+
+    def stop(self, phase: Phase) -> None:
+        if phase == "data":
+            self._base += self._gauge.level() - self._level_at_start
+        else:
+            self.peaks[phase] = max(self.peaks[phase], self._gauge.peak() - self._base)
+
+
+class ResidentMemory:
+    """The kernel's own high-water mark, which misses no allocation however brief."""
+
+    def level(self) -> int:
+        # Otherwise freed pages would stay resident, and hide the allocations that reuse them.
+        LIBC.malloc_trim(0)
+        return self._status("VmRSS")
+
+    def reset_peak(self) -> None:
+        Path("/proc/self/clear_refs").write_text("5")
+
+    def peak(self) -> int:
+        return self._status("VmHWM")
+
+    @staticmethod
+    def _status(field: str) -> int:
+        status = Path("/proc/self/status").read_text()
+        return int(re.findall(rf"{field}:\s*(\d+) kB", status)[0]) * 1024

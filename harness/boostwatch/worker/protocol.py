@@ -1,0 +1,137 @@
+"""What the supervisor and its processes say to each other."""
+
+import ctypes
+import mmap
+import time
+from multiprocessing.connection import Connection
+from typing import get_args
+
+import msgspec
+
+from boostwatch.spec.cases import Work
+from boostwatch.spec.records import XGBOOST_PHASES, Build, Phase, Problem, Samples
+
+MIN_HARNESS_TIMEOUT = 60.0
+"""A short `timeout` is meant for XGBoost, not for imports and for compiling the generator."""
+
+_PHASES: tuple[Phase, ...] = get_args(Phase)
+
+
+class _Message(msgspec.Struct, frozen=True, tag=True):
+    pass
+
+
+class Preload(_Message, frozen=True):
+    """To the template: load what these cases need, so that their workers inherit it."""
+
+    works: list[Work]
+
+
+class Fork(_Message, frozen=True):
+    """To the template: start a worker on the socket that follows."""
+
+
+class Profile(_Message, frozen=True):
+    """To a worker: make the data, warm up, and measure memory and loss."""
+
+    work: Work
+    gpu: str | None
+    timeout: float
+
+
+class Time(_Message, frozen=True):
+    """To a worker: time passes until there are `fewest` and `seconds` are spent, or `most`."""
+
+    fewest: int
+    most: int
+    seconds: float = 0.0
+
+
+class Imported(_Message, frozen=True):
+    build: Build
+
+
+class Forked(_Message, frozen=True):
+    pid: int
+
+
+class Exited(_Message, frozen=True):
+    code: int
+    """Negative for a signal."""
+
+
+class Measured(_Message, frozen=True):
+    samples: Samples
+
+
+class Refused(_Message, frozen=True):
+    """The worker knows what is wrong."""
+
+    problem: Problem
+
+
+class Raised(_Message, frozen=True):
+    """An exception that the supervisor has to name."""
+
+    types: list[str]
+    """Its class and base classes."""
+    message: str
+    traceback: str
+
+
+Message = Preload | Fork | Profile | Time | Imported | Forked | Exited | Measured | Refused | Raised
+_DECODER = msgspec.json.Decoder(Message)
+
+
+def send(connection: Connection, message: Message) -> None:
+    connection.send_bytes(msgspec.json.encode(message))
+
+
+def receive(connection: Connection) -> Message:
+    message: Message = _DECODER.decode(connection.recv_bytes())
+    return message
+
+
+class ProblemError(Exception):
+    """Ends a case with a known problem."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.cause)
+        self.problem = problem
+
+
+class _BeaconFields(ctypes.Structure):
+    _fields_ = (("phase", ctypes.c_int64), ("began", ctypes.c_double), ("limit", ctypes.c_double))
+
+
+class Beacon:
+    """The current phase and its deadline, in shared memory.
+
+    It outlives a crash, and unlike a message it wakes no process just as a timed phase starts.
+    """
+
+    SIZE = ctypes.sizeof(_BeaconFields)
+
+    def __init__(self, descriptor: int) -> None:
+        self._fields = _BeaconFields.from_buffer(mmap.mmap(descriptor, self.SIZE))
+
+    @property
+    def phase(self) -> Phase:
+        return _PHASES[int(self._fields.phase)]
+
+    @phase.setter
+    def phase(self, phase: Phase) -> None:
+        self._fields.phase = _PHASES.index(phase)
+
+    @property
+    def limit(self) -> float:
+        return float(self._fields.limit)
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - float(self._fields.began)
+
+    def begin(self, phase: Phase, timeout: float) -> None:
+        self._fields.began = time.monotonic()
+        self._fields.limit = max(timeout, 0 if phase in XGBOOST_PHASES else MIN_HARNESS_TIMEOUT)
+        self.phase = phase

@@ -1,0 +1,117 @@
+"""Imports a build once, and forks a fresh worker from that state for each case.
+
+It never opens CUDA or starts OpenMP, as neither survives a fork.
+"""
+
+import contextlib
+import faulthandler
+import gc
+import importlib
+import os
+import shutil
+import signal
+import sys
+import traceback
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
+from pathlib import Path
+
+from boostwatch.spec.cases import Work
+from boostwatch.worker import linux
+from boostwatch.worker.protocol import (
+    Beacon,
+    Exited,
+    Fork,
+    Forked,
+    Imported,
+    Measured,
+    Message,
+    Preload,
+    ProblemError,
+    Profile,
+    Raised,
+    Refused,
+    Time,
+    receive,
+    send,
+)
+
+
+def serve(control_fd: int, beacon_fd: int, scratch: Path, spec: str, folder: str) -> None:
+    control, beacon = Connection(control_fd), Beacon(beacon_fd)
+    faulthandler.enable()
+    faulthandler.register(signal.SIGUSR1)
+    linux.adopt_orphans()
+    if folder:
+        sys.path.insert(0, folder)
+    # Nearly all that the imports make lives on, and collecting it would dirty shared pages.
+    gc.disable()
+    try:
+        from boostwatch.worker.identity import identify_build
+
+        send(control, Imported(identify_build(spec, beacon)))
+        while True:
+            match receive(control):
+                case Preload(works):
+                    _preload(works)
+                    send(control, Measured({}))
+                case Fork():
+                    _run_worker(control, beacon, scratch)
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            send(control, _describe(error))
+
+
+def _preload(works: list[Work]) -> None:
+    from boostwatch.data.sources import open_source
+
+    importlib.import_module("boostwatch.worker.trial")
+    for work in works:
+        # Whatever fails here fails again in the case's own worker, which reports it.
+        with contextlib.suppress(Exception):
+            if work.device == "cuda":
+                importlib.import_module("boostwatch.data.cuda")
+            if work.input != "cupy":
+                open_source(work).rows("train", 0, 1)
+
+
+def _run_worker(control: Connection, beacon: Beacon, scratch: Path) -> None:
+    with Connection(recv_handle(control)) as connection:
+        gc.freeze()
+        pid = linux.fork_bound()
+        if pid == 0:
+            try:
+                control.close()
+                _work(connection, beacon, scratch)
+            finally:
+                os._exit(0)
+    send(control, Forked(pid))
+    code = linux.wait_and_clear(pid)
+    shutil.rmtree(scratch, ignore_errors=True)
+    send(control, Exited(code))
+
+
+def _work(connection: Connection, beacon: Beacon, scratch: Path) -> None:
+    try:
+        from boostwatch.worker.trial import Trial
+
+        # If memory runs out, the kernel should take this process and not the user's.
+        with contextlib.suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")
+        gc.enable()
+        request = receive(connection)
+        assert isinstance(request, Profile)
+        trial = Trial(request, beacon, scratch)
+        send(connection, Measured(trial.profile()))
+        while isinstance(request := receive(connection), Time):
+            send(connection, Measured(trial.time(request)))
+    except BaseException as error:
+        send(connection, _describe(error))
+
+
+def _describe(error: BaseException) -> Message:
+    if isinstance(error, ProblemError):
+        return Refused(error.problem)
+    texts = str(error), "".join(traceback.format_exception(error))
+    message, trace = (text.encode(errors="replace").decode() for text in texts)
+    return Raised([kind.__name__ for kind in type(error).__mro__], message, trace)
