@@ -6,8 +6,8 @@ from boostwatch.spec.cases import Work
 
 _BYTES_PER_VALUE = {"numpy": 4, "cupy": 4, "cudf": 4, "scipy": 8}
 _FRAME_BYTES_PER_VALUE = 12  # a frame is built from two copies of its values
-_CUDA_CONTEXT = 2**29
-_LARGEST_SKETCH = 2**34
+_CUDA_CONTEXT = 700 * 2**20
+_LARGEST_SKETCH = 2**32
 
 
 class Need(Struct, frozen=True):

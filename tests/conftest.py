@@ -1,0 +1,22 @@
+import importlib.util
+import os
+
+import pytest
+
+from boostwatch.machine import describe_machine
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    """Tests neither touch the user's cache nor wait for each other's locks."""
+    os.environ["BOOSTWATCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["BOOSTWATCH_LOCKS"] = str(tmp_path_factory.mktemp("locks"))
+    # Spinning threads make tests that share cores many times slower.
+    os.environ["OMP_WAIT_POLICY"] = "passive"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not (
+        describe_machine().gpus and importlib.util.find_spec("cupy")
+    ):
+        pytest.skip("needs a GPU and CuPy")
