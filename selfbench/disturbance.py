@@ -30,7 +30,6 @@ SUITE = (
     '[[bench]]\nname = "a"\ndataset = "binary"\ndevice = "{}"\nrows = {}\ncols = 50\nrounds = 30'
 )
 ROWS = {"cpu": 40_000, "cuda": 2_000_000}
-PASSES_PER_TURN = 2
 
 
 def bare_script(work: Work, connection: Connection) -> None:
@@ -57,14 +56,15 @@ def bare_script(work: Work, connection: Connection) -> None:
         return dict(zip(METRICS, np.diff(clock), strict=True))
 
     while connection.recv():
-        connection.send([one_pass() for _ in range(PASSES_PER_TURN)][-1])
+        connection.send(one_pass())
 
 
 def log_ratios(
     work: Work, template: Template, gpu: str | None, turns: int
 ) -> dict[str, list[float]]:
     """Measuring on over measuring off, for one pair of fresh processes."""
-    context = multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["__main__", "xgboost"])
     ours, theirs = context.Pipe()
     script = context.Process(target=bare_script, args=(work, theirs), daemon=True)
     script.start()
@@ -73,7 +73,7 @@ def log_ratios(
         worker.measure(Profile(work, gpu, 300))
 
         def on() -> dict[str, float]:
-            samples = worker.measure(Time(PASSES_PER_TURN, PASSES_PER_TURN))
+            samples = worker.measure(Time(1, 1))
             return {name: samples[name][-1] for name in METRICS}
 
         def off() -> dict[str, float]:

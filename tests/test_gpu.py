@@ -80,9 +80,9 @@ def test_device_peak_is_the_same_to_the_byte(faulty_run):
     [
         ("fallback", "wrong", "trained on cpu"),
         ("full", "device_oom", "out of memory"),
-        ("absurd", "overflow", ""),
+        ("absurd", "overflow", f"{2**62:,} bytes"),
         ("no room", "device_oom", "Requested memory"),
-        ("bad kernel", "error", "llegal"),
+        ("bad kernel", "crash", "llegal"),
     ],
 )
 def test_device_fault_is_named(faulty_run, name, outcome, cause):

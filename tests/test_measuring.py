@@ -128,7 +128,8 @@ def test_containers_and_matrices_give_one_model(tmp_path, device):
     # With fewer values than bins, sketching cannot differ.
     recipe = {"task": "binary", "kinds": ["category", "bool", "int"], "missing": 0.1}
     done = run(tmp_path, {"a": bench}, dataset=recipe, device=device, holdout_rows=2000)
-    cases = done.document["cases"]
+    cases = [case for case in done.document["cases"] if case["outcome"] != "skipped"]
+    assert len(cases) == {"cpu": 12, "cuda": 11}[device]
     assert {case["id"]: case.get("cause") for case in cases if case["outcome"] != "ok"} == {}
     losses = [case["metrics"]["loss"]["value"] for case in cases]
     assert losses == pytest.approx([losses[0]] * len(cases), rel=1e-3)
@@ -136,7 +137,8 @@ def test_containers_and_matrices_give_one_model(tmp_path, device):
 
 def test_edge_shapes_and_other_trainers(tmp_path, device):
     benches = {
-        "tiny": {"rows": [0, 1, 2], "cols": 1, "dataset": ["binary", "ranking", "sparse"]},
+        "empty": {"rows": 0, "dataset": ["binary", "sparse"]},
+        "tiny": {"rows": [1, 2], "cols": 1, "dataset": ["binary", "ranking", "sparse"]},
         "ranking in batches": {"dataset": "ranking", "batch_rows": 333},
         "linear": {"params": {"booster": "gblinear"}},
         "approx": {"params": {"tree_method": "approx", "max_bin": 32}},

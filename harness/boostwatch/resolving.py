@@ -8,7 +8,7 @@ import msgspec
 from boostwatch.data.sources import describe
 from boostwatch.errors import BadInputError
 from boostwatch.spec.arithmetic import evaluate
-from boostwatch.spec.cases import Device, Input, Matrix, Work
+from boostwatch.spec.cases import DEVICE_INPUTS, Device, Input, Matrix, Work
 from boostwatch.spec.datasets import Dataset, FileSource
 from boostwatch.spec.memory import likely_need, values_per_row
 from boostwatch.spec.objectives import DEFAULT_OBJECTIVES, suits, task_of
@@ -32,7 +32,7 @@ class Resolver:
         settings, dataset = bench.settings, self._dataset(bench)
         device = settings.device
         if device == "auto":
-            device = "cuda" if settings.input in ("cupy", "cudf") else self._auto_device
+            device = "cuda" if settings.input in DEVICE_INPUTS else self._auto_device
         rows, cols = _shape(bench, dataset)
         params = _params(bench, dataset)
         threads = params.pop("nthread", params.pop("n_jobs", settings.threads))
@@ -72,7 +72,9 @@ class Resolver:
         fits = likely_need(work).fits(int(self._machine.memory * _USABLE_MEMORY), device)
         if asked is None and (work.matrix == "plain" or (fits and work.matrix == "quantile")):
             return None
-        default = _BATCH_VALUES["cuda" if work.input == "cupy" else "cpu"] // values_per_row(work)
+        default = _BATCH_VALUES["cuda" if work.input in DEVICE_INPUTS else "cpu"] // values_per_row(
+            work
+        )
         if work.matrix == "external":
             default = min(default, -(-work.rows // 4))  # one page would not exercise paging
         return _whole_queries(asked or max(default, 1), work.dataset)

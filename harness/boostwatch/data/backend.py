@@ -4,6 +4,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, Protocol
 
+from boostwatch.spec.cases import DEVICE_INPUTS
+
 Array = Any
 """A NumPy or a CuPy array."""
 Kernel = Callable[..., None]
@@ -18,7 +20,7 @@ class Backend(Protocol):
 
 def backend_for(container: str) -> Backend:
     """Rows are made where their container keeps them."""
-    if container in ("cupy", "cudf"):
+    if container in DEVICE_INPUTS:
         from boostwatch.data.cuda import CudaBackend
 
         return CudaBackend()

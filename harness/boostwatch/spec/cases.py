@@ -14,6 +14,8 @@ Engine = Literal["local", "dask", "ray"]
 Input = Literal["numpy", "pandas", "arrow", "polars", "scipy", "cupy", "cudf"]
 Matrix = Literal["plain", "quantile", "external"]
 
+DEVICE_INPUTS = ("cupy", "cudf")
+
 
 def digest(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from boostwatch.spec.cases import Work
+from boostwatch.spec.cases import DEVICE_INPUTS, Work
 
 _BYTES_PER_VALUE = {"numpy": 4, "cupy": 4, "cudf": 4, "scipy": 8}
 _FRAME_BYTES_PER_VALUE = 12  # a frame is built from two copies of its values
@@ -31,14 +31,14 @@ def least_need(work: Work) -> Need:
     cells = work.rows * _stored_per_row(work)
     outputs = work.params.get("num_class", 1)
     trainer = work.rows * (4 + 12 * outputs) + 100 * work.cols
-    host = 8 * cells if work.matrix == "plain" and work.input != "cupy" else 0
+    host = 8 * cells if work.matrix == "plain" and work.input not in DEVICE_INPUTS else 0
     if work.matrix != "external":
         trainer += (
             cells * min(max(int(work.params.get("max_bin", 256)) - 1, 1).bit_length(), 8) // 8
         )
     if work.device == "cpu":
         return Need(host + data + trainer, 0)
-    if work.input in ("cupy", "cudf"):
+    if work.input in DEVICE_INPUTS:
         return Need(host, data + trainer + (8 * cells if work.matrix == "plain" else 0))
     return Need(host + data, trainer)
 
@@ -55,7 +55,7 @@ def likely_need(work: Work) -> Need:
         return Need(least.host + (cells - pages) * (7 if has_gaps else 1) + 16 * work.rows, 0)
     at_once = min(work.batch_rows or work.rows, work.rows) * _stored_per_row(work)
     sketch = min(12 * at_once, _LARGEST_SKETCH)
-    staged = 0 if work.input in ("cupy", "cudf") else cells * (4 if has_gaps else 1)
+    staged = 0 if work.input in DEVICE_INPUTS else cells * (4 if has_gaps else 1)
     return Need(least.host + pages + staged, least.device + sketch + _CUDA_CONTEXT)
 
 

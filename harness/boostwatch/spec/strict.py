@@ -79,7 +79,10 @@ def refuse_unknown_keys(table: Mapping[str, Any], known: Iterable[str], where: s
     known = list(known)
     for key in table:
         if key not in known:
-            raise BadInputError(f"{where}: unknown key `{key}`. {suggest(key, known)}")
+            hint = suggest(key, known)
+            if "params" in known and not hint.startswith("Did"):
+                hint = f"If it is XGBoost's, put it in `params`. {hint}"
+            raise BadInputError(f"{where}: unknown key `{key}`. {hint}")
 
 
 def convert(table: Mapping[str, Any], kind: type[T], where: str) -> T:

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from boostwatch.errors import BadInputError
-from boostwatch.spec.cases import Engine, Input, Matrix, label_of
+from boostwatch.spec.cases import DEVICE_INPUTS, Engine, Input, Matrix, label_of
 from boostwatch.spec.catalog import find_source, shipped_suites
 from boostwatch.spec.datasets import FileSource, Recipe
 from boostwatch.spec.strict import convert, read_toml, refuse_unknown_keys, suggest
@@ -172,7 +172,7 @@ def _check(settings: Settings, where: str) -> None:
         raise refuse(f"`name` cannot be {settings.name!r}. Remove the control characters.")
     if settings.engine == "local" and settings.devices > 1:
         raise refuse('`engine` cannot be "local" with several `devices`. Did you mean "dask"?')
-    if settings.device == "cpu" and settings.input in ("cupy", "cudf"):
+    if settings.device == "cpu" and settings.input in DEVICE_INPUTS:
         raise refuse(f'`input` cannot be "{settings.input}" with device = "cpu". Use "cuda".')
     if settings.matrix == "plain" and settings.batch_rows is not None:
         raise refuse('`batch_rows` needs `matrix` to be "quantile" or "external"')

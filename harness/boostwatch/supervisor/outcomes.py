@@ -3,6 +3,8 @@
 import re
 import signal
 
+import msgspec
+
 from boostwatch.spec.records import XGBOOST_PHASES, Blame, Outcome, Phase, Problem
 from boostwatch.units import parse_bytes
 from boostwatch.worker.protocol import Raised
@@ -73,6 +75,17 @@ def from_exit(code: int, log: str, phase: Phase, kernel_ran_out: bool) -> Proble
     outcome = None if code == -signal.SIGSEGV else _memory_outcome(last_words)
     cause += _position(log) + (f": {_telling_text(last_words)}" if last_words else "")
     return ended(outcome or "crash", cause, phase, log)
+
+
+def with_refusal(problem: Problem, size: int) -> Problem:
+    """Adds what the driver was asked for, which CUDA's own error leaves out."""
+    if not size or problem.outcome not in ("device_oom", "overflow"):
+        return problem
+    return msgspec.structs.replace(
+        problem,
+        outcome="overflow" if size >= ABSURD_BYTES else problem.outcome,
+        cause=f"{problem.cause}; the driver refused {size:,} bytes",
+    )
 
 
 def from_timeout(limit: float, log: str, phase: Phase) -> Problem:

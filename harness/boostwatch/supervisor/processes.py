@@ -120,9 +120,9 @@ class _Watch:
         try:
             reply = protocol.receive(self._connection)
         except (EOFError, OSError):
-            raise ProblemError(self._death()) from None
+            raise self._failure(self._death()) from None
         if isinstance(reply, protocol.Raised):
-            raise ProblemError(outcomes.from_exception(reply, self._beacon.phase))
+            raise self._failure(outcomes.from_exception(reply, self._beacon.phase))
         if isinstance(reply, protocol.Refused):
             raise ProblemError(reply.problem)
         assert isinstance(reply, kind)
@@ -133,6 +133,9 @@ class _Watch:
         with contextlib.suppress(BlockingIOError):
             self._log = (self._log + os.read(self._template.output, _LOG_BYTES))[-_LOG_BYTES:]
         return self._log.decode(errors="replace")
+
+    def _failure(self, problem: Problem) -> ProblemError:
+        return ProblemError(outcomes.with_refusal(problem, self._beacon.refused))
 
     def _process(self) -> psutil.Process:
         return psutil.Process(self._template.keeper.pid).children()[0]

@@ -13,7 +13,7 @@ import xgboost
 
 from boostwatch.data.backend import Array
 from boostwatch.data.containers import FRAMES
-from boostwatch.spec.cases import Device, Work
+from boostwatch.spec.cases import DEVICE_INPUTS, Device, Work
 from boostwatch.spec.datasets import Column
 from boostwatch.worker.feed import Batch, Feed
 
@@ -37,6 +37,8 @@ def loaded_paths() -> list[Path]:
 
 def lacks(work: Work, columns: Sequence[Column]) -> str | None:
     """Why this release cannot be expected to run `work`."""
+    if (work.matrix, work.device) == ("external", "cuda") and work.input not in DEVICE_INPUTS:
+        return "an external matrix on the GPU needs its input there too"
     is_categorical = any(column.kind == "category" for column in columns)
     for is_used, feature, since in [
         (True, "boostwatch", (1, 7)),

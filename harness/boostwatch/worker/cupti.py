@@ -49,24 +49,26 @@ class _CallbackData(ctypes.Structure):
 _Callback = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_uint32, POINTER(_CallbackData))
 
 
-def load() -> ctypes.CDLL:
-    return ctypes.CDLL(load_nvidia_dynamic_lib("cupti").abs_path)
-
-
 @contextlib.contextmanager
 def watching(
-    allocated: Callable[[Block, int], None], freed: Callable[[Block], None]
+    allocated: Callable[[Block, int], None],
+    freed: Callable[[Block], None],
+    refused: Callable[[int], None],
 ) -> Iterator[None]:
     def on_call(_user: object, _domain: int, call: int, data: Any) -> None:
-        arguments = data.contents.arguments
-        if data.contents.site != _ON_EXIT or data.contents.status[0] != 0:
+        if data.contents.site != _ON_EXIT:
             return
+        arguments, succeeded = data.contents.arguments, data.contents.status[0] == 0
         if call in _FREEING:
-            freed((_FREEING[call], arguments[0]))
+            if succeeded:
+                freed((_FREEING[call], arguments[0]))
+        elif not succeeded:
+            refused(arguments[1])
         elif call != _MEM_CREATE or _is_on_device(arguments[2]):
             allocated((_ALLOCATING[call], c_uint64.from_address(arguments[0]).value), arguments[1])
 
-    library, subscriber, callback = load(), c_void_p(), _Callback(on_call)
+    library = ctypes.CDLL(load_nvidia_dynamic_lib("cupti").abs_path)
+    subscriber, callback = c_void_p(), _Callback(on_call)
     _check(library, library.cuptiSubscribe(ctypes.byref(subscriber), callback, None))
     try:
         for call in (*_ALLOCATING, *_FREEING):

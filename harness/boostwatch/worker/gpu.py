@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import cupy
 import pynvml
@@ -28,10 +28,10 @@ class OpenGpu:
         cupy.cuda.runtime.deviceSynchronize()
 
     @contextlib.contextmanager
-    def watched(self) -> Iterator[None]:
+    def watched(self, refused: Callable[[int], None]) -> Iterator[None]:
         # CuPy's pool would serve allocations from freed data, unseen.
         cupy.cuda.set_allocator(None)
-        with cupti.watching(self._allocated, self._freed):
+        with cupti.watching(self._allocated, self._freed, refused):
             yield
         self._note_footprint()
         cupy.cuda.set_allocator(cupy.get_default_memory_pool().malloc)

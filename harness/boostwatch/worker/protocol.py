@@ -101,7 +101,12 @@ class ProblemError(Exception):
 
 
 class _BeaconFields(ctypes.Structure):
-    _fields_ = (("phase", ctypes.c_int64), ("began", ctypes.c_double), ("limit", ctypes.c_double))
+    _fields_ = (
+        ("phase", ctypes.c_int64),
+        ("began", ctypes.c_double),
+        ("limit", ctypes.c_double),
+        ("refused", ctypes.c_uint64),
+    )
 
 
 class Beacon:
@@ -131,7 +136,16 @@ class Beacon:
     def elapsed(self) -> float:
         return time.monotonic() - float(self._fields.began)
 
+    @property
+    def refused(self) -> int:
+        """The size of the last device allocation that failed in this phase, or 0."""
+        return int(self._fields.refused)
+
+    def note_refusal(self, size: int) -> None:
+        self._fields.refused = size
+
     def begin(self, phase: Phase, timeout: float) -> None:
         self._fields.began = time.monotonic()
         self._fields.limit = max(timeout, 0 if phase in XGBOOST_PHASES else MIN_HARNESS_TIMEOUT)
+        self._fields.refused = 0
         self.phase = phase

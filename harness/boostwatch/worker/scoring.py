@@ -66,7 +66,7 @@ def _loss(params: dict[str, Any], labels: Array, predicted: Array, weights: Arra
         case "reg:pseudohubererror":
             slope = float(params.get("huber_slope", 1))
             return mean(slope**2 * (np.hypot(1, (predicted - labels) / slope) - 1))
-        case "reg:squaredlogerror":
+        case "reg:squaredlogerror" | "reg:squaredlog1perror":
             gaps = np.log1p(np.maximum(predicted, -1 + 1e-6)) - np.log1p(labels)
             return float(np.sqrt(mean(gaps**2)))
         case "count:poisson" | "reg:gamma" | "reg:tweedie":

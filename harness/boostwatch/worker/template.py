@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
 from pathlib import Path
 
-from boostwatch.spec.cases import Work
+from boostwatch.spec.cases import DEVICE_INPUTS, Work
 from boostwatch.worker import linux
 from boostwatch.worker.protocol import (
     Beacon,
@@ -71,7 +71,7 @@ def _preload(works: list[Work]) -> None:
         with contextlib.suppress(Exception):
             if work.device == "cuda":
                 importlib.import_module("boostwatch.data.cuda")
-            if work.input != "cupy":
+            if work.input not in DEVICE_INPUTS:
                 open_source(work).rows("train", 0, 1)
 
 

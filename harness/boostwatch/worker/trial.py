@@ -35,7 +35,7 @@ class Trial:
     """
 
     def __init__(self, request: Profile, beacon: Beacon, scratch: Path) -> None:
-        self._work, self._scratch = request.work, scratch
+        self._work, self._beacon, self._scratch = request.work, beacon, scratch
         self._gpu: OpenGpu | None = None
         if request.gpu:
             from boostwatch.worker import gpu
@@ -53,7 +53,9 @@ class Trial:
     def profile(self) -> Samples:
         peaks = {"device": PeakMeter(self._gpu)} if self._gpu else {}
         self._phases.announce("setup")
-        with self._gpu.watched() if self._gpu else contextlib.nullcontext():
+        with (
+            self._gpu.watched(self._beacon.note_refusal) if self._gpu else contextlib.nullcontext()
+        ):
             # XGBoost caches device blocks, so those of the rehearsal have to be on its bill.
             self._phases.meters = list(peaks.values())
             self._rehearse()

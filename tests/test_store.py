@@ -1,0 +1,118 @@
+"""Finished cases survive, and runs at once keep out of each other's way."""
+
+import resource
+import shutil
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from boostwatch.errors import BadInputError
+from boostwatch.store import Store
+from driving import boostwatch, finish, run, start, write_suite
+from injection import inject
+
+FORMAT_1 = Path(__file__).parent / "stored" / "format-1"
+
+
+def latest(folder):
+    damage = []
+    return Store(folder, damage.append).latest(lambda run: True), damage
+
+
+def test_format_1_opens_whole():
+    stored, damage = latest(FORMAT_1)
+    assert (stored.run.build.version, damage) == ("3.5.0", [])
+    good, crashed, skipped = stored.in_order()
+    assert [record.outcome for record in (good, crashed, skipped)] == ["ok", "crash", "skipped"]
+    assert (good.case.work.rows, len(good.metrics["train_time"].samples)) == (2000, 2)
+    assert crashed.problem.phase == "train"
+    assert skipped.case.work.rows == 2**64
+    assert all(record.case.work.identity() in record.case.id for record in stored.in_order())
+
+
+@pytest.fixture
+def stored_file(tmp_path):
+    (path,) = shutil.copytree(FORMAT_1, tmp_path / "results").iterdir()
+    return path
+
+
+def test_file_cut_anywhere_keeps_its_whole_lines(stored_file):
+    content = stored_file.read_bytes()
+    for size in range(0, len(content), 37):
+        stored_file.write_bytes(content[:size])
+        stored, damage = latest(stored_file.parent)
+        whole_lines = content[: size + 1].count(b"\n")
+        assert (len(stored.records) + 1 if stored else 0, damage) == (whole_lines, [])
+
+
+def test_changed_figure_is_reported_and_not_trusted(stored_file):
+    stored_file.write_bytes(stored_file.read_bytes().replace(b'"rows":2000', b'"rows":2001', 1))
+    stored, (damage,) = latest(stored_file.parent)
+    assert [record.outcome for record in stored.in_order()] == ["crash", "skipped"]
+    assert f"line 2 of {stored_file}" in damage
+
+
+def test_line_ends_changed_by_git_do_no_harm(stored_file):
+    stored_file.write_bytes(stored_file.read_bytes().replace(b"\n", b"\r\n"))
+    assert latest(stored_file.parent) == latest(FORMAT_1)
+
+
+def test_later_format_is_refused(stored_file):
+    stored_file.write_bytes(stored_file.read_bytes().replace(b'"format":1', b'"format":99'))
+    with pytest.raises(BadInputError, match="Upgrade boostwatch"):
+        latest(stored_file.parent)
+
+
+def test_full_disk_loses_no_finished_case(tmp_path):
+    suite = write_suite(tmp_path, {"a": {"seed": [1, 2, 3, 4]}})
+    assert boostwatch(tmp_path, "run", suite, "--results", "sizing").code == 0
+    (sizing,) = (tmp_path / "sizing").iterdir()
+    room = sum(map(len, sizing.read_bytes().splitlines()[:3])) + 300
+
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+    full = boostwatch(tmp_path, "run", suite, "--json", preexec_fn=fill_disk)
+    assert (full.code, len(full.document["cases"])) == (3, 2)
+    assert "Cannot write results to results" in full.stderr
+    (first_file,) = (tmp_path / "results").iterdir()
+    content = first_file.read_bytes()
+    assert content.endswith(b"\n")
+
+    resumed = boostwatch(tmp_path, "run", suite, "--json", "--resume")
+    assert (resumed.code, len(resumed.document["cases"])) == (0, 4)
+    assert resumed.document["cases"][:2] == full.document["cases"]
+    assert first_file.read_bytes() == content
+    assert len(latest(tmp_path / "results")[0].records) == 4
+
+
+def test_resume_reuses_neither_a_changed_case_nor_another_build(tmp_path):
+    build = inject(tmp_path / "build")
+    first = run(tmp_path, {"a": {}, "b": {}}, "--xgboost", build)
+    changed = run(tmp_path, {"a": {}, "b": {"rounds": 4}}, "--xgboost", build, "--resume")
+    assert changed.cases["a"] == first.cases["a"]
+    assert changed.cases["b"]["rounds"] == 4
+    with (build / "xgboost" / "__init__.py").open("a") as file:
+        file.write("\n# rebuilt")
+    rebuilt = run(tmp_path, {"a": {}, "b": {"rounds": 4}}, "--xgboost", build, "--resume")
+    assert rebuilt.cases["a"]["metrics"] != first.cases["a"]["metrics"]
+
+
+def test_two_runs_take_turns_and_keep_their_records(tmp_path):
+    log = tmp_path / "log"
+    note = (
+        f"import os, time; open({str(log)!r}, 'ab', buffering=0).write(b'%d ' % os.getpid())\n"
+        "time.sleep(0.1)"
+    )
+    build = inject(tmp_path / "build", {0: note})
+    suite = write_suite(tmp_path, {"a": {"rows": [100, 200, 300, 400]}})
+    both = [start(tmp_path, "run", suite, "--xgboost", build, "--json") for _ in range(2)]
+    for done in map(finish, both):
+        wanted = done.document["runs"][0]["id"]
+        stored = Store(tmp_path / "results", pytest.fail).latest(
+            lambda run, id=wanted: run.id == id
+        )
+        assert (done.code, len(stored.records)) == (0, 4)
+    workers = log.read_text().split()
+    assert sum(a != b for a, b in pairwise(workers)) == len(set(workers)) - 1 == 7
