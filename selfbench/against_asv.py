@@ -4,7 +4,7 @@ python selfbench/against_asv.py [cpu|cuda] [plain] [tuned]
 
 Each tool takes 10 samples of matrix, train and predict time, and measures memory and loss.
 `plain` is one asv class whose setup makes data, a matrix and a model. `tuned` loads boostwatch's
-own rows from disk, and sets up for each benchmark only what that benchmark needs.
+own rows from disk, sets up for each benchmark only what it needs, and uses asv's fork server.
 """
 
 import json
@@ -74,9 +74,10 @@ def run_asv(style: str, suite: Path) -> float:
             parts = source.rows("train", 0, work.rows), source.rows("holdout", 0, work.holdout_rows)
             for index, array in enumerate(a for part in parts for a in (part.values, part.labels)):
                 np.save(folder / "benchmarks" / f"{number}-{index}.npy", to_host(array))
-    config = {"version": 1, "project": "xgboost", "repo": ".", "dvcs": "git"}
+    config = {"version": 1, "project": "xgboost", "repo": ".", "environment_type": "existing"}
+    if style == "tuned":
+        config["launch_method"] = "forkserver"
     (folder / "asv.conf.json").write_text(json.dumps(config))
-    subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
     if not (Path.home() / ".asv-machine.json").exists():
         timed(["asv", "machine", "--yes"], folder)
     return timed(["asv", "run", "--python=same", "--show-stderr"], folder)[0]

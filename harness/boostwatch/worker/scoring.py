@@ -20,6 +20,8 @@ def expected_shape(work: Work) -> tuple[int, ...]:
     outputs = len(_alphas(work.params))
     if work.params["objective"] == "multi:softprob":
         outputs = int(work.params["num_class"])
+    if work.params["objective"] == "reg:normal":
+        outputs = 2
     return (work.holdout_rows, outputs) if outputs > 1 else (work.holdout_rows,)
 
 
@@ -69,6 +71,12 @@ def _loss(params: dict[str, Any], labels: Array, predicted: Array, weights: Arra
         case "reg:squaredlogerror" | "reg:squaredlog1perror":
             gaps = np.log1p(np.maximum(predicted, -1 + 1e-6)) - np.log1p(labels)
             return float(np.sqrt(mean(gaps**2)))
+        case "reg:normal":
+            # The exponential of the negative log-likelihood, so that ratios have a meaning.
+            centre, log_variance = predicted.T
+            return float(
+                np.exp(mean(log_variance + (labels - centre) ** 2 / np.exp(log_variance)) / 2)
+            )
         case "count:poisson" | "reg:gamma" | "reg:tweedie":
             tweedie = float(params.get("tweedie_variance_power", 1.5))
             power = {"count:poisson": 1, "reg:gamma": 2}.get(objective, tweedie)
