@@ -16,7 +16,8 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from boostwatch import builds
+from boostwatch.builds.installing import Installation
+from boostwatch.builds.specs import INSTALLED, BuildSpec
 from boostwatch.data.sources import open_source
 from boostwatch.machine import describe_machine
 from boostwatch.planning import plan_cases
@@ -98,7 +99,7 @@ def main(device: str = "cpu", processes: str = "8", turns: str = "12") -> None:
         suite.write_text(SUITE.format(device, ROWS[device]))
         work = plan_cases(load_suite(str(suite)).benches, machine)[0].case.work
     gpu = machine.gpus[0].uuid if device == "cuda" else None
-    with contextlib.closing(Template(builds.install(builds.INSTALLED))) as template:
+    with contextlib.closing(Template(Installation(BuildSpec(INSTALLED)))) as template:
         template.build()
         template.preload([work])
         pairs = [log_ratios(work, template, gpu, int(turns)) for _ in range(int(processes))]

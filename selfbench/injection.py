@@ -3,7 +3,8 @@
 import importlib.util
 from pathlib import Path
 
-# A case picks its fault with its `seed`, so that one build serves a whole suite.
+# A case picks its fault with its `seed`, so that one build serves a whole suite. The fault
+# under None is for every other seed.
 _WRAPPER = """
 
 def _inject(faults):
@@ -16,8 +17,9 @@ def _inject(faults):
         def proceed(rounds=num_boost_round, **changes):
             return real_train(params | changes, dtrain, rounds, **options)
 
-        scope = dict(proceed=proceed, rounds=num_boost_round, rows=dtrain.num_row(), booster=None)
-        exec(faults.get(params.get("seed"), ""), scope)
+        scope = dict(proceed=proceed, rounds=num_boost_round, rows=dtrain.num_row())
+        scope |= dict(seed=params.get("seed"), booster=None)
+        exec(faults.get(params.get("seed"), faults.get(None, "")), scope)
         return scope["booster"] or proceed()
 
     return faulty_train
@@ -26,7 +28,7 @@ train = _inject({faults!r})
 """
 
 
-def inject(folder: Path, faults: dict[int, str] | None = None, on_import: str = "") -> Path:
+def inject(folder: Path, faults: dict[int | None, str] | None = None, on_import: str = "") -> Path:
     """Each fault runs before training. It may set `booster`, with the help of `proceed`."""
     found = importlib.util.find_spec("xgboost")
     assert found is not None

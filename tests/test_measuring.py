@@ -46,9 +46,10 @@ def measured(tmp_path_factory, device):
 
 def test_one_pass_yields_every_metric(measured, device):
     case = measured.cases["clean"]
-    expected = {"data_time", "host_peak", "loss", "auc"}
+    expected = {"data_time", "host_peak", "host_leak", "predict_host_leak", "loss", "auc"}
     expected |= {f"{phase}_{what}" for phase in PHASES for what in ("time", "host_peak")}
     if device == "cuda":
+        expected |= {"device_leak", "predict_device_leak"}
         expected |= {"device_peak", "device_footprint", *(f"{p}_device_peak" for p in PHASES)}
     assert set(case["metrics"]) - {"energy"} == expected
     assert len(case["metrics"]["train_time"]["samples"]) == 2

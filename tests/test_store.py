@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from boostwatch.errors import BadInputError
+from boostwatch.spec.findings import Bout, Comparison, Finding, Judgement
 from boostwatch.store import Store
 from driving import boostwatch, finish, run, start, write_suite
 from injection import inject
@@ -17,7 +18,8 @@ FORMAT_1 = Path(__file__).parent / "stored" / "format-1"
 
 def latest(folder):
     damage = []
-    return Store(folder, damage.append).latest(lambda run: True), damage
+    runs = Store(folder, damage.append).runs(bool)
+    return runs[-1] if runs else None, damage
 
 
 def test_format_1_opens_whole():
@@ -31,9 +33,19 @@ def test_format_1_opens_whole():
     assert all(record.case.work.identity() in record.case.id for record in stored.in_order())
 
 
+def test_format_1_comparisons_and_judgements_open_whole():
+    store = Store(FORMAT_1, pytest.fail)
+    ((comparison, bouts),) = store.read(Comparison, Bout, bool)
+    assert (comparison.head.version, len(bouts)) == ("3.5.0", 1)
+    assert (bouts[0].base.outcome, bouts[0].head.outcome) == ("ok", "crash")
+    (judged, (finding,)), (accepted, same) = store.read(Judgement, Finding, bool)
+    assert (finding.outcome, finding.exit_code, same) == ("crash", 1, [finding])
+    assert (judged.accepted_because, accepted.accepted_because) == (None, "an example")
+
+
 @pytest.fixture
 def stored_file(tmp_path):
-    (path,) = shutil.copytree(FORMAT_1, tmp_path / "results").iterdir()
+    (path,) = shutil.copytree(FORMAT_1, tmp_path / "results").glob("*.run.jsonl")
     return path
 
 
@@ -108,11 +120,8 @@ def test_two_runs_take_turns_and_keep_their_records(tmp_path):
     build = inject(tmp_path / "build", {0: note})
     suite = write_suite(tmp_path, {"a": {"rows": [100, 200, 300, 400]}})
     both = [start(tmp_path, "run", suite, "--xgboost", build, "--json") for _ in range(2)]
-    for done in map(finish, both):
-        wanted = done.document["runs"][0]["id"]
-        stored = Store(tmp_path / "results", pytest.fail).latest(
-            lambda run, id=wanted: run.id == id
-        )
-        assert (done.code, len(stored.records)) == (0, 4)
+    assert [done.code for done in map(finish, both)] == [0, 0]
+    runs = Store(tmp_path / "results", pytest.fail).runs(bool)
+    assert [len(stored.records) for stored in runs] == [4, 4]
     workers = log.read_text().split()
     assert sum(a != b for a, b in pairwise(workers)) == len(set(workers)) - 1 == 7

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from boostwatch.errors import BadInputError
-from boostwatch.planning import plan_cases
+from boostwatch.planning import missing_software, plan_cases
 from boostwatch.spec.arithmetic import evaluate
 from boostwatch.spec.catalog import shipped_suites
 from boostwatch.spec.records import Build, Gpu, Machine
@@ -14,16 +14,15 @@ from boostwatch.spec.suite import load_suite
 from driving import write_suite
 
 GIB = 2**30
+KNOWN = b"[[bench]]\nname='a'\ndataset='binary'\n[[known_failure]]\nlink='x'\n"
 LAPTOP = Machine("host", "Linux", "a CPU", cores=1, memory=16 * GIB)
 SERVER = msgspec.structs.replace(
     LAPTOP, gpus=(Gpu("H100", "GPU-1", 80 * GIB, "9.0"),), driver="580", cuda="13.0"
 )
 
 
-def plan(folder, machine=LAPTOP, build=None, only=(), **keys):
-    return plan_cases(
-        load_suite(str(write_suite(folder, {"a": keys})), only).benches, machine, build
-    )
+def plan(folder, machine=LAPTOP, only=(), **keys):
+    return plan_cases(load_suite(str(write_suite(folder, {"a": keys})), only).benches, machine)
 
 
 def test_lists_make_axes_under_any_key_and_inside_params(tmp_path):
@@ -86,6 +85,8 @@ def test_lists_make_axes_under_any_key_and_inside_params(tmp_path):
         ({"params": {"objective": "binray:logistic"}}, "Did you mean `binary:logistic`?"),
         ({"params": {"max_bin": "many"}}, "`params.max_bin` cannot be 'many'"),
         ({"params": {"tree_method": "exact"}, "matrix": "quantile"}, 'to be "plain"'),
+        ({"thresholds": {"train_tme": 0.1}}, "Did you mean `train_time`?"),
+        ({"thresholds": {"loss": 5}}, 'such as "5%"'),
         ({"name": "a\nb"}, "control characters"),
         (
             {key: list(range(1, 99)) for key in ("rows", "cols", "rounds", "seed")},
@@ -104,6 +105,8 @@ def test_mistake_names_the_file_the_key_and_the_likely_meaning(tmp_path, keys, m
     [
         (b"", "at least one"),
         (b"[bench]\nname = 'a'", "at least one [[bench]]"),
+        (KNOWN + b"case='b'\nversions='<3'", "`case` 'b' matches no case"),
+        (KNOWN + b"case='a'\nversions='3.x'", "`versions` cannot be '3.x'"),
         (b"[[benches]]", "Did you mean `bench`?"),
         (b"[[bench]]\nrows = 1,000", "line 2"),
         (b"[[bench]]\nname='a'\ndataset='binary'\nparams={eta=nan}", "`params.eta` cannot be nan"),
@@ -188,18 +191,17 @@ def test_what_cannot_fit_is_streamed_or_skipped(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("cuda", "packages", "device", "cause"),
+    ("cuda", "packages", "cause"),
     [
-        ("13.0", {"cupy-cuda13x": "14"}, "cuda", None),
-        (None, {}, "cpu", None),
-        ("13.0", {}, "cuda", "CuPy is not installed: install boostwatch's cuda13 extra"),
+        ("12.9", {"cupy-cuda13x": "14"}, None),
+        (None, {}, "XGBoost 3.5.0 was built without CUDA"),
+        ("13.0", {}, "CuPy is not installed: install boostwatch's cuda13 extra"),
     ],
 )
-def test_auto_takes_the_gpu_unless_the_build_has_no_cuda(tmp_path, cuda, packages, device, cause):
-    (planned,) = plan(
-        tmp_path, SERVER, Build("b", "3.5.0", "f", "3.12", packages, cuda), device="auto"
-    )
-    assert (planned.case.work.device, planned.skip and planned.skip.cause) == (device, cause)
+def test_gpu_case_needs_its_software(tmp_path, cuda, packages, cause):
+    work = plan(tmp_path, SERVER, device="auto")[0].case.work
+    problem = missing_software(work, SERVER, Build("3.5.0", "f", "3.12", packages, cuda))
+    assert (work.device, problem and problem.cause) == ("cuda", cause)
 
 
 @pytest.mark.parametrize("name", shipped_suites())

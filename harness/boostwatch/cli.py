@@ -1,6 +1,7 @@
 """The command line. Commands import their modules late, so that --help answers at once."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -28,7 +29,23 @@ Only = Annotated[
 ]
 Results = Annotated[Path, typer.Option(metavar="DIR", help="Where results are stored.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document on standard output.")]
-BUILD_HELP = "A folder that holds an xgboost package. Default: the installed XGBoost."
+SuiteOption = Annotated[
+    str, typer.Option("--suite", metavar="SUITE", help="A shipped suite's name, or a TOML file.")
+]
+Budget = Annotated[
+    float | None,
+    typer.Option(min=1, metavar="SECONDS", help="Time for each comparison of two builds."),
+]
+Metrics = Annotated[
+    list[str] | None,
+    typer.Option("--metric", metavar="NAME", help="A metric, or: time, memory, leak, outcome."),
+]
+Build = Annotated[str, typer.Argument(show_default=False)]
+BUILDS = (
+    'A BUILD is a release (3.2.0), requirements ("xgboost-cpu==3.2.0 pandas==2.2.3"), a wheel, '
+    "a folder that holds an xgboost package, CHECKOUT@REV, a Python interpreter, or: installed."
+)
+BUILD_HELP = "The build to measure. Default: the installed XGBoost."
 RESULTS = Path("results")
 
 
@@ -47,7 +64,7 @@ def main(
     """Benchmarks XGBoost's trainer: time, memory and accuracy, on the GPU or the CPU."""
 
 
-@app.command()
+@app.command(epilog=BUILDS)
 def run(
     suite: SuiteName = "default",
     xgboost: Annotated[list[str] | None, typer.Option(metavar="BUILD", help=BUILD_HELP)] = None,
@@ -59,14 +76,71 @@ def run(
     resume: Annotated[
         bool, typer.Option("--resume", help="Run only what the last such run left undone.")
     ] = False,
+    budget: Budget = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure a suite and store the results."""
+    """Measure a suite, store the results, and gate against the stored history."""
     from boostwatch.commands.run import run
+    from boostwatch.commands.shared import Frame
 
-    _finish(
-        lambda: run(suite, xgboost or [], only or [], results, samples, resume, as_json), as_json
-    )
+    with _exiting(as_json):
+        frame = Frame(suite, only or [], results, as_json, samples, budget)
+        raise typer.Exit(run(frame, xgboost or [], resume))
+
+
+@app.command(epilog=BUILDS)
+def compare(
+    base: Build,
+    head: Build,
+    suite: SuiteOption = "default",
+    only: Only = None,
+    results: Results = RESULTS,
+    budget: Budget = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure two builds in turns, and gate."""
+    from boostwatch.commands.compare import compare
+    from boostwatch.commands.shared import Frame
+
+    with _exiting(as_json):
+        frame = Frame(suite, only or [], results, as_json, budget=budget)
+        raise typer.Exit(compare(frame, base, head))
+
+
+@app.command(epilog=BUILDS)
+def bisect(
+    good: Build,
+    bad: Build,
+    suite: SuiteOption = "default",
+    only: Only = None,
+    metrics: Metrics = None,
+    results: Results = RESULTS,
+    budget: Budget = None,
+    as_json: AsJson = False,
+) -> None:
+    """Name the first bad release or commit."""
+    from boostwatch.commands.bisect import bisect
+    from boostwatch.commands.shared import Frame
+
+    with _exiting(as_json):
+        frame = Frame(suite, only or [], results, as_json, budget=budget)
+        raise typer.Exit(bisect(frame, good, bad, metrics or []))
+
+
+@app.command()
+def accept(
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why the change is acceptable.")],
+    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Default: all.")] = None,
+    only: Only = None,
+    metrics: Metrics = None,
+    results: Results = RESULTS,
+    as_json: AsJson = False,
+) -> None:
+    """Accept the regressions that run has found, as the new baseline."""
+    from boostwatch.commands.accept import accept
+
+    with _exiting(as_json):
+        raise typer.Exit(accept(suite, reason, only or [], metrics or [], results, as_json))
 
 
 @app.command()
@@ -79,10 +153,11 @@ def plan(
     """List cases, the memory they need, and what would be skipped."""
     from boostwatch.commands.plan import plan
 
-    _finish(lambda: plan(suite, only or [], as_json), as_json)
+    with _exiting(as_json):
+        raise typer.Exit(plan(suite, only or [], as_json))
 
 
-@app.command()
+@app.command(epilog=BUILDS)
 def doctor(
     xgboost: Annotated[str | None, typer.Option(metavar="BUILD", help=BUILD_HELP)] = None,
     results: Results = RESULTS,
@@ -91,15 +166,18 @@ def doctor(
     """Check that this machine can measure, and say what to mend."""
     from boostwatch.commands.doctor import doctor
 
-    _finish(lambda: doctor(xgboost, results, as_json), as_json)
+    with _exiting(as_json):
+        raise typer.Exit(doctor(xgboost, results, as_json))
 
 
-def _finish(command: Callable[[], Exit], as_json: bool) -> None:
+@contextmanager
+def _exiting(as_json: bool) -> Iterator[None]:
     from boostwatch.report.console import make_console, say
     from boostwatch.report.document import error_document, print_document
 
     try:
-        raise typer.Exit(command())
+        yield
+        return
     except BoostwatchError as error:
         message, code = str(error), error.exit_code
     except typer.Exit:

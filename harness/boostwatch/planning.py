@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from boostwatch.machine import default_threads
-from boostwatch.resolving import Resolver, size_of
+from boostwatch.resolving import SEED_PARAMS, Resolver, size_of
 from boostwatch.spec.cases import Case, Device, Work
+from boostwatch.spec.known import KnownFailure
 from boostwatch.spec.memory import Need, least_need, likely_need
-from boostwatch.spec.records import Build, Machine, Problem
+from boostwatch.spec.metrics import Rule, rules_for
+from boostwatch.spec.records import Build, Gpu, Machine, Problem
 from boostwatch.spec.suite import Bench
 from boostwatch.units import format_bytes
 
@@ -23,17 +25,25 @@ class PlannedCase(Struct, frozen=True):
     timeout: float
     memory_limit: int | None
     where: str
+    rules: dict[str, Rule]
+    known: tuple[KnownFailure, ...]
 
+    def gpu_in(self, machine: Machine) -> Gpu | None:
+        return machine.gpus[0] if self.case.work.device == "cuda" else None
 
-def auto_device(machine: Machine, build: Build | None) -> Device:
-    return "cuda" if machine.gpus and (build is None or build.cuda) else "cpu"
+    def reseeded(self, step: int) -> "PlannedCase":
+        """The same case, under the same id, with other rows and other random numbers."""
+        work = self.case.work
+        seeds = {key: int(work.params[key]) + step for key in SEED_PARAMS if key in work.params}
+        work = structs.replace(work, seed=work.seed + step, params=work.params | seeds)
+        return structs.replace(self, case=structs.replace(self.case, work=work))
 
 
 def plan_cases(
-    benches: Sequence[Bench], machine: Machine, build: Build | None = None
+    benches: Sequence[Bench], machine: Machine, prefer_gpu: bool = True
 ) -> list[PlannedCase]:
-    """Without a build, assumes one that can do everything."""
-    resolver = Resolver(machine, auto_device(machine, build), default_threads(machine))
+    device: Device = "cuda" if machine.gpus and prefer_gpu else "cpu"
+    resolver = Resolver(machine, device, default_threads(machine))
     planned = []
     for bench in benches:
         settings, work = bench.settings, resolver.work_of(bench)
@@ -41,11 +51,13 @@ def plan_cases(
             PlannedCase(
                 case=Case.of(settings.name, bench.axes, work),
                 need=likely_need(work),
-                skip=_obstacle(work, machine) or (_missing_software(work, machine, build)),
+                skip=_obstacle(work, machine),
                 samples=settings.samples,
                 timeout=settings.timeout,
                 memory_limit=size_of(bench, "memory_limit", work, least=2**20),
                 where=bench.where,
+                rules=rules_for(work.device, bench.thresholds),
+                known=bench.known,
             )
         )
     return planned
@@ -77,9 +89,7 @@ def _obstacle(work: Work, machine: Machine) -> Problem | None:
     return None
 
 
-def _missing_software(work: Work, machine: Machine, build: Build | None) -> Problem | None:
-    if build is None:
-        return None
+def missing_software(work: Work, machine: Machine, build: Build) -> Problem | None:
     if work.input == "polars" and "polars" not in build.packages:
         return Problem.skip("machine", "Polars is not installed: pip install polars")
     if work.device == "cuda" and (problem := gpu_problem(machine, build)):

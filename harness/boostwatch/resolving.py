@@ -17,6 +17,7 @@ from boostwatch.spec.strict import suggest
 from boostwatch.spec.suite import Bench
 
 MAX_SIZE = 2**256
+SEED_PARAMS = ("seed", "random_state")
 _HOLDOUT_ROWS = (10_000, 250_000)
 _HOLDOUT_VALUES = 2**24
 _BATCH_VALUES = {"cpu": 2**25, "cuda": 2**28}
@@ -172,6 +173,7 @@ def _params(bench: Bench, dataset: Dataset) -> dict[str, Any]:
         params.setdefault("num_class", dataset.classes)
     # The harness reads these itself.
     whole_numbers = {"max_bin": 2, "num_class": dataset.classes, "nthread": -1, "n_jobs": -1}
+    whole_numbers |= dict.fromkeys(SEED_PARAMS, 0)
     for name, least in whole_numbers.items():
         if name in params and (type(params[name]) is not int or params[name] < least):
             raise BadInputError(

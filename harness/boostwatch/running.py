@@ -1,102 +1,92 @@
-"""Takes one build through a suite: plan, resume, measure, store."""
+"""Takes one build through a suite: plan, resume, measure, store, gate."""
 
 import contextlib
-import platform
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Protocol
 
 import msgspec
 
 from boostwatch import __version__
-from boostwatch.builds import Installation
+from boostwatch.builds.specs import BuildSpec
+from boostwatch.context import Context
+from boostwatch.gating import Gate
 from boostwatch.machine import performance_environment
-from boostwatch.planning import PlannedCase, plan_cases
-from boostwatch.spec.records import Build, Machine, Problem, Record, Run
-from boostwatch.spec.suite import Suite
-from boostwatch.store import Journal, Store, StoredRun
-from boostwatch.supervisor.measuring import Supervisor
+from boostwatch.planning import PlannedCase
+from boostwatch.spec.findings import Finding
+from boostwatch.spec.records import Build, Record, Run
+from boostwatch.store import StoredRun
 
 
-class Listener(Protocol):
-    def say(self, message: str) -> None: ...
+@dataclass
+class Result:
+    """It grows case by case, so that an interrupted run can still be reported."""
 
-    def run_started(self, run: Run, cases: list[PlannedCase], seconds: dict[str, float]) -> None:
-        """`cases` are still to do. `seconds` holds how long cases took last time, by id."""
-
-    def case_started(self, planned: PlannedCase) -> None: ...
-
-    def case_finished(self, record: Record) -> None: ...
+    stored: StoredRun
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass
 class Runner:
-    suite: Suite
-    only: tuple[str, ...]
-    machine: Machine
-    store: Store
-    listener: Listener
+    context: Context
     resume: bool = False
-    results: list[StoredRun] = field(default_factory=list)
-    """Grows case by case, so that an interrupted run can still be reported."""
+    results: list[Result] = field(default_factory=list)
 
-    def run(self, installation: Installation) -> None:
-        with contextlib.closing(Supervisor(installation)) as supervisor:
-            # Files are converted, and mistakes are found, while the build is being imported.
-            cases = plan_cases(self.suite.benches, self.machine)
-            build = supervisor.build
-            if isinstance(build, Problem):
-                build = Build(installation.spec, "unknown", "", platform.python_version(), {})
-            else:
-                cases = plan_cases(self.suite.benches, self.machine, build)
-            result = self._start(build, cases)
-            pending = [planned for planned in cases if planned.case.id not in result.records]
-            last = self.store.latest(lambda run: run.suite == self.suite.name)
-            seconds = {key: record.seconds for key, record in last.records.items()} if last else {}
-            with contextlib.closing(Journal(self.store.folder, result.run)) as journal:
-                self.results.append(result)
-                self.listener.run_started(result.run, pending, seconds)
+    def run(self, spec: BuildSpec) -> None:
+        context, listener = self.context, self.context.listener
+        with context.supervising(spec) as supervisor:
+            cases = context.cases_for(supervisor)
+            history = context.store.runs(lambda run: run.machine.kind == context.machine.kind)
+            stored = self._start(supervisor.build, cases, history)
+            pending = [planned for planned in cases if planned.case.id not in stored.records]
+            seconds = {k: r.seconds for past in history for k, r in past.records.items()}
+            with contextlib.closing(context.store.create(stored.run)) as journal:
+                self.results.append(result := Result(stored))
+                listener.run_started(stored.run, pending, seconds)
                 supervisor.expect(pending)
                 for planned in pending:
-                    self.listener.case_started(planned)
-                    record = supervisor.measure(planned, self.machine, self.listener.say)
-                    journal.add(record := _located(record, planned))
-                    result.records[record.case.id] = record
-                    self.listener.case_finished(record)
+                    listener.case_started(planned)
+                    journal.add(record := supervisor.measure(planned))
+                    stored.records[record.case.id] = record
+                    listener.case_finished(record)
+            earlier = [past for past in history if past.run.id != stored.run.id]
+            result.findings, result.notes = Gate(context, supervisor, stored, earlier).judge(cases)
 
-    def _start(self, build: Build, cases: list[PlannedCase]) -> StoredRun:
+    def _start(
+        self, build: Build, cases: list[PlannedCase], history: Sequence[StoredRun]
+    ) -> StoredRun:
+        context = self.context
         run = Run(
             id=secrets.token_hex(8),
             started=datetime.now(UTC),
             boostwatch=__version__,
-            suite=self.suite.name,
-            only=self.only,
+            suite=context.suite.name,
+            only=context.suite.only,
             planned=tuple(planned.case.id for planned in cases),
             build=build,
-            machine=self.machine,
+            machine=context.machine,
             environment=performance_environment(),
         )
         if not self.resume:
             return StoredRun(run)
-        earlier = self.store.latest(lambda other: _continues(run, other))
+        earlier = next((past for past in reversed(history) if _continues(run, past.run)), None)
         if earlier is None:
-            self.listener.say(
-                "No earlier run of this suite and build to resume: running every case"
-            )
+            context.listener.say("No run of this suite and build to resume: running every case")
             return StoredRun(run)
         finished = {
             key: record
             for key in run.planned
             if (record := earlier.records.get(key)) and _is_finished(record)
         }
-        self.listener.say(f"Resuming: {len(finished)} of {len(cases)} cases are already done")
+        context.listener.say(f"Resuming: {len(finished)} of {len(cases)} cases are already done")
         return StoredRun(msgspec.structs.replace(run, id=earlier.run.id), finished)
 
 
 def _continues(run: Run, other: Run) -> bool:
     def key(run: Run) -> tuple[object, ...]:
-        return run.suite, run.only, run.build.identity, run.machine.kind
+        return run.suite, run.only, run.build.identity
 
     return bool(run.build.fingerprint) and key(run) == key(other)
 
@@ -104,13 +94,3 @@ def _continues(run: Run, other: Run) -> bool:
 def _is_finished(record: Record) -> bool:
     """A fault of the build is a result. Anything else that stopped a case may have been mended."""
     return record.problem is None or record.problem.blame == "xgboost"
-
-
-def _located(record: Record, planned: PlannedCase) -> Record:
-    """Names the file and the bench, where XGBoost has found a mistake in them."""
-    if record.problem is None or record.problem.blame != "suite":
-        return record
-    cause = f"{planned.where}: {record.problem.cause}"
-    return msgspec.structs.replace(
-        record, problem=msgspec.structs.replace(record.problem, cause=cause)
-    )

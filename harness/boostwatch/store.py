@@ -1,24 +1,24 @@
-"""Keeps records: one JSON Lines file for each sitting of a run, only ever added to."""
+"""Keeps results in JSON Lines files that are only ever added to. See docs/results.md."""
 
 import contextlib
 import os
-import re
 import secrets
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from boostwatch.errors import BadInputError, CannotMeasureError
+from boostwatch.spec.findings import Bout, Comparison, Finding, Judgement
 from boostwatch.spec.records import Record, Run
 
 FORMAT = 1
-_FILE_NAME = re.compile(r"\d{8}T\d{6}\.\d{6}Z-[0-9a-f]{8}\.jsonl")
 
+Header = TypeVar("Header", Run, Comparison, Judgement)
+Entry = TypeVar("Entry", Record, Bout, Finding)
 T = TypeVar("T")
 
 
@@ -39,32 +39,34 @@ class StoredRun:
 
 
 class Journal:
-    """A new file, which no other process writes. A record is on disk when `add` returns."""
+    """A new file, which no other process writes. An entry is on disk when `add` returns."""
 
-    def __init__(self, folder: Path, run: Run) -> None:
-        self.path = folder / f"{run.started:%Y%m%dT%H%M%S.%f}Z-{secrets.token_hex(4)}.jsonl"
+    def __init__(self, folder: Path, header: Run | Comparison | Judgement) -> None:
+        stamp = f"{header.started:%Y%m%dT%H%M%S.%f}Z-{secrets.token_hex(4)}"
+        self.path = folder / f"{stamp}{_suffix(type(header))}"
         with self._explaining_errors():
             folder.mkdir(parents=True, exist_ok=True)
             self._file = self.path.open("xb", buffering=0)
-            self._append(run)
+            self._append([header])
             descriptor = os.open(folder, os.O_RDONLY)
             os.fsync(descriptor)
             os.close(descriptor)
 
-    def add(self, record: Record) -> None:
+    def add(self, *entries: Record | Bout | Finding) -> None:
         with self._explaining_errors():
-            self._append(record)
+            self._append(entries)
 
     def close(self) -> None:
         self._file.close()
 
-    def _append(self, value: Run | Record) -> None:
-        data = msgspec.json.encode(value)
-        line = msgspec.json.encode(_Line(FORMAT, zlib.crc32(data), msgspec.Raw(data))) + b"\n"
-        end = self._file.tell()
+    def _append(self, values: Iterable[object]) -> None:
+        lines = (
+            _Line(FORMAT, zlib.crc32(d), msgspec.Raw(d)) for d in map(msgspec.json.encode, values)
+        )
+        content, end = msgspec.json.Encoder().encode_lines(lines), self._file.tell()
         try:
-            while line:
-                line = line[self._file.write(line) :]
+            while content:
+                content = content[self._file.write(content) :]
             os.fsync(self._file.fileno())
         except OSError:
             with contextlib.suppress(OSError):
@@ -87,40 +89,49 @@ class Store:
         if folder.exists() and not folder.is_dir():
             raise BadInputError(f"--results {folder}: not a folder")
         self.folder, self._on_damage = folder, on_damage
+        self._reported: set[str] = set()
 
-    def latest(self, is_wanted: Callable[[Run], bool]) -> StoredRun | None:
-        """The newest wanted run, with the records of all its sittings."""
-        found: StoredRun | None = None
-        for path in reversed(self._paths()):
-            run = next(self._read(path, Run, slice(0, 1)), None)
-            if run and (run.id == found.run.id if found else is_wanted(run)):
-                found = found or StoredRun(run)
-                earlier = {r.case.id: r for r in self._read(path, Record, slice(1, None))}
-                found.records = earlier | found.records
-        return found
+    def create(self, header: Run | Comparison | Judgement) -> Journal:
+        return Journal(self.folder, header)
 
-    def _paths(self) -> list[Path]:
-        """Oldest first."""
-        return sorted(p for p in self.folder.glob("*.jsonl") if _FILE_NAME.fullmatch(p.name))
+    def read(
+        self, kind: type[Header], entry: type[Entry], is_wanted: Callable[[Header], bool]
+    ) -> Iterator[tuple[Header, list[Entry]]]:
+        """Oldest first. The entries of an unwanted file are not read."""
+        for path in sorted(self.folder.glob(f"*{_suffix(kind)}")):
+            try:
+                with path.open("rb") as file:
+                    header = self._decode(file.readline(), kind, path, 1)
+                    if header and is_wanted(header):
+                        entries = (self._decode(t, entry, path, n) for n, t in enumerate(file, 2))
+                        yield header, [found for found in entries if found]
+            except OSError as error:
+                raise CannotMeasureError(f"Cannot read {path}: {error.strerror}") from error
 
-    def _read(self, path: Path, kind: type[T], lines: slice) -> Iterator[T]:
+    def runs(self, is_wanted: Callable[[Run], bool]) -> list[StoredRun]:
+        """Oldest first. A resumed run has a file for each sitting, and its last one's header."""
+        runs: dict[str, StoredRun] = {}
+        for run, records in self.read(Run, Record, is_wanted):
+            earlier = runs.pop(run.id, StoredRun(run)).records
+            runs[run.id] = StoredRun(run, earlier | {record.case.id: record for record in records})
+        return list(runs.values())
+
+    def _decode(self, text: bytes, kind: type[T], path: Path, number: int) -> T | None:
         try:
-            with path.open("rb") as file:
-                for number, text in islice(enumerate(file, start=1), lines.start, lines.stop):
-                    try:
-                        yield _decode(text, kind, path)
-                    except msgspec.DecodeError as error:
-                        # A last line without its end is a write that is under way, or was cut.
-                        if text.endswith(b"\n"):
-                            self._on_damage(f"Ignoring damaged line {number} of {path}: {error}")
-        except OSError as error:
-            raise CannotMeasureError(f"Cannot read {path}: {error.strerror}") from error
+            line = msgspec.json.decode(text, type=_Line)
+            if zlib.crc32(line.data) != line.crc32:
+                raise msgspec.DecodeError("its checksum does not match")
+            if line.format > FORMAT:
+                raise BadInputError(f"{path} has format {line.format}. Upgrade boostwatch for it.")
+            return msgspec.json.decode(line.data, type=kind)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            message = f"Ignoring damaged line {number} of {path}: {error}"
+            # A last line without its end is a write that is under way, or was cut.
+            if text.endswith(b"\n") and message not in self._reported:
+                self._reported.add(message)
+                self._on_damage(message)
+            return None
 
 
-def _decode(text: bytes, kind: type[T], path: Path) -> T:
-    line = msgspec.json.decode(text, type=_Line)
-    if zlib.crc32(line.data) != line.crc32:
-        raise msgspec.DecodeError("its checksum does not match")
-    if line.format > FORMAT:
-        raise BadInputError(f"{path} has format {line.format}. Upgrade boostwatch to read it.")
-    return msgspec.json.decode(line.data, type=kind)
+def _suffix(kind: type) -> str:
+    return f".{kind.__name__.lower()}.jsonl"

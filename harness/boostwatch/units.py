@@ -23,3 +23,13 @@ def parse_bytes(number: str, unit: str) -> int:
     """Reads sizes as libraries print them. `GB` is taken as `GiB`, as XGBoost means it."""
     power = "BKMGTPEZY".index(unit[0].upper()) if unit else 0
     return int(Decimal(number.replace(",", "")) * 1024**power)
+
+
+def format_change(share: float) -> str:
+    return f"{share:+.1%}" if share < 1 else f"x{1 + share:.3g}"
+
+
+def format_metric(name: str, value: float) -> str:
+    if name.endswith("_time"):
+        return format_seconds(value)
+    return f"{value:.4g}" if name == "loss" else format_bytes(value)

@@ -4,13 +4,15 @@ import contextlib
 import os
 import shutil
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import psutil
 from msgspec import Struct
 
-from boostwatch import builds
+from boostwatch.builds.installing import install
+from boostwatch.builds.specs import INSTALLED, parse_build
 from boostwatch.errors import Exit
 from boostwatch.folders import cache_folder
 from boostwatch.machine import describe_machine, nvml_problem, processes_on
@@ -35,14 +37,16 @@ class Check(Struct, frozen=True):
 def doctor(spec: str | None, results: Path, as_json: bool) -> Exit:
     machine = describe_machine()
     checks = [*_hardware(machine), _folder("results", results), _folder("cache", cache_folder())]
-    with contextlib.closing(Supervisor(builds.install(spec or builds.INSTALLED))) as supervisor:
-        build = supervisor.build
+    tell = partial(say, make_console(stderr=True))
+    installation = install(parse_build(spec or INSTALLED), machine.gpus, tell)
+    with contextlib.closing(Supervisor(installation, machine, tell)) as supervisor:
+        build = supervisor.import_result
         if isinstance(build, Problem):
             checks.append(Check("xgboost", "problem", build.cause))
         else:
-            checks += _software(supervisor, build, machine)
+            checks += _software(supervisor, supervisor.build, machine)
     if as_json:
-        known = build if isinstance(build, Build) else None
+        known = supervisor.build if isinstance(build, Build) else None
         print_document({"checks": checks, "machine": machine, "build": known})
     else:
         console = make_console()
@@ -86,8 +90,8 @@ def _software(supervisor: Supervisor, build: Build, machine: Machine) -> Iterato
     yield Check("packages", "ok", ", ".join(f"{k} {v}" for k, v in build.packages.items()))
     if machine.gpus and (problem := gpu_problem(machine, build)):
         yield Check("gpu", "problem", problem)
-    for planned in plan_cases(load_suite("smoke").benches, machine, build):
-        record = supervisor.measure(planned, machine, lambda message: None)
+    for planned in plan_cases(load_suite("smoke").benches, machine, bool(build.cuda)):
+        record = supervisor.measure(planned)
         if record.problem:
             yield Check("training", "problem", f"{record.outcome}: {record.problem.cause}")
         else:

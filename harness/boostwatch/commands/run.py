@@ -1,67 +1,29 @@
 """boostwatch run"""
 
-import contextlib
-import signal
-from pathlib import Path
-
-import msgspec
-
-from boostwatch import builds, judge
-from boostwatch.errors import BoostwatchError, Exit
-from boostwatch.machine import describe_machine
-from boostwatch.report import document, terminal
-from boostwatch.report.console import make_console, say
-from boostwatch.report.progress import ProgressReport
+from boostwatch.builds.specs import INSTALLED, parse_build
+from boostwatch.commands.shared import Frame
+from boostwatch.errors import Exit
+from boostwatch.judge.outcomes import combined, exit_code
+from boostwatch.report import document, terminal, verdicts
 from boostwatch.running import Runner
-from boostwatch.spec.suite import Suite, load_suite
-from boostwatch.store import Store
 
 
-def run(
-    suite_name: str,
-    specs: list[str],
-    only: list[str],
-    results: Path,
-    samples: int | None,
-    resume: bool,
-    as_json: bool,
-) -> Exit:
-    suite = _with_samples(load_suite(suite_name, only), samples)
-    installations = [builds.install(spec) for spec in specs or [builds.INSTALLED]]
-    errors = make_console(stderr=True)
-    progress = ProgressReport(errors)
-    store = Store(results, progress.say)
-    runner = Runner(suite, tuple(only), describe_machine(), store, progress, resume)
-    # A cancelled CI job should report what it has, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    codes, extra = [], {}
-    try:
-        with contextlib.closing(progress):
-            for installation in installations:
-                runner.run(installation)
-    except KeyboardInterrupt:
-        codes.append(Exit.INTERRUPTED)
-    except BoostwatchError as error:
-        if not runner.results:
-            raise
-        say(errors, f"error: {error}", "red")
-        codes.append(error.exit_code)
-        extra = {"error": str(error)}
-    codes += [judge.exit_code(result.in_order()) for result in runner.results]
-    code = judge.combined(codes)
-    console = errors if as_json else make_console()
-    for result in runner.results:
-        terminal.print_run(console, result)
-    terminal.print_verdict(console, runner.results, code, str(results))
-    if as_json:
-        findings = [f for result in runner.results for f in judge.findings_of(result.in_order())]
-        document.print_document(document.run_document(runner.results, findings, code) | extra)
+def run(frame: Frame, builds: list[str], resume: bool) -> Exit:
+    specs = [parse_build(text) for text in builds or [INSTALLED]]
+    runner = Runner(frame.context, resume)
+    with frame.measuring(runner.results):
+        for spec in specs[1:]:  # a mistake in the last should not wait for the first's run
+            frame.context.install(spec)
+        for spec in specs:
+            runner.run(spec)
+    results = runner.results
+    code = combined([*frame.codes, *(exit_code(r.findings, r.stored.in_order()) for r in results)])
+    findings = [finding for result in results for finding in result.findings]
+    for result in results:
+        terminal.print_run(frame.console, result.stored, result.findings)
+        verdicts.print_findings(frame.console, result.findings, result.notes)
+    summary = terminal.count_outcomes([result.stored for result in results])
+    verdicts.print_verdict(frame.console, code, findings, f"{summary}. Results: {frame.results}")
+    if frame.as_json:
+        document.print_document(document.run_document(results, code) | frame.extra)
     return code
-
-
-def _with_samples(suite: Suite, samples: int | None) -> Suite:
-    if samples is None:
-        return suite
-    replace = msgspec.structs.replace
-    benches = [replace(b, settings=replace(b.settings, samples=samples)) for b in suite.benches]
-    return replace(suite, benches=benches)

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from boostwatch.data.backend import Backend
+from boostwatch.data.backend import Array, Backend
 from boostwatch.data.rows import Rows, Split
 from boostwatch.errors import BadInputError, CannotMeasureError
 from boostwatch.folders import cache_folder
@@ -18,6 +18,7 @@ from boostwatch.spec.datasets import Column, Dataset, FileSource, Task
 
 READER_VERSION = 1
 """Part of every file's fingerprint: raise it when a file would give other rows."""
+_GOLDEN_RATIO = 0.6180339887498949
 
 
 class _Layout(msgspec.Struct, frozen=True):
@@ -53,18 +54,24 @@ def prepare_file(name: str, source: FileSource) -> Dataset:
 
 
 class CachedFile:
-    def __init__(self, dataset: Dataset, cols: int, backend: Backend) -> None:
+    """The seed turns the shuffled rows like a wheel, so that others are held out."""
+
+    def __init__(self, dataset: Dataset, cols: int, seed: int, backend: Backend) -> None:
         self.cols = cols
         self.columns: Sequence[Column] = _read_layout(dataset.fingerprint).columns[:cols]
         self._dataset, self._xp = dataset, backend.xp
+        self._turn = int(seed * _GOLDEN_RATIO % 1 * (dataset.rows + dataset.holdout_rows))
 
     def rows(self, split: Split, start: int, stop: int) -> Rows:
-        offset = self._dataset.rows if split == "holdout" else 0
-        folder, span = _folder(self._dataset.fingerprint), slice(offset + start, offset + stop)
-        values = np.load(folder / "values.npy", mmap_mode="r")[span, : self.cols]
-        labels = np.load(folder / "labels.npy", mmap_mode="r")[span]
-        # Copies, so that reading the file is not counted as XGBoost's time and memory.
-        return Rows(self._xp.array(values, order="C"), self._xp.array(labels))
+        first = self._turn + start + (self._dataset.rows if split == "holdout" else 0)
+
+        def load(name: str) -> Array:
+            stored = np.load(_folder(self._dataset.fingerprint) / name, mmap_mode="r")
+            # A copy, so that reading the file is not counted as XGBoost's time and memory.
+            return np.asarray(stored).take(np.arange(first, first + stop - start), 0, mode="wrap")
+
+        values = np.ascontiguousarray(load("values.npy")[:, : self.cols])
+        return Rows(self._xp.asarray(values), self._xp.asarray(load("labels.npy")))
 
 
 def _folder(fingerprint: str) -> Path:

@@ -31,4 +31,4 @@ def open_source(work: Work) -> Source:
     backend = backend_for(work.input)
     if work.dataset.recipe:
         return Synthetic(work.dataset.recipe, work.cols, work.seed, backend)
-    return CachedFile(work.dataset, work.cols, backend)
+    return CachedFile(work.dataset, work.cols, work.seed, backend)

@@ -1,17 +1,20 @@
 """The documents that --json prints."""
 
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from boostwatch.errors import Exit
-from boostwatch.judge import Finding
-from boostwatch.planning import PlannedCase
 from boostwatch.spec.cases import Case
-from boostwatch.spec.records import Problem
-from boostwatch.store import StoredRun
+from boostwatch.spec.findings import Finding
+from boostwatch.spec.records import Build, Problem, Record, pooled
+
+if TYPE_CHECKING:
+    from boostwatch.comparing import Match
+    from boostwatch.planning import PlannedCase
+    from boostwatch.running import Result
 
 Document = dict[str, Any]
 
@@ -21,25 +24,37 @@ def print_document(document: Document) -> None:
     sys.stdout.flush()
 
 
-def run_document(results: Sequence[StoredRun], findings: Sequence[Finding], code: Exit) -> Document:
+def run_document(results: Sequence["Result"], code: Exit) -> Document:
+    return {
+        "exit_code": code,
+        "cases": [
+            _record(record, result.stored.run.build) | {"run": result.stored.run.id}
+            for result in results
+            for record in result.stored.in_order()
+        ],
+        "findings": [
+            msgspec.structs.asdict(finding) | {"build": result.stored.run.build.spec}
+            for result in results
+            for finding in result.findings
+        ],
+        "notes": [note for result in results for note in result.notes],
+        "runs": [result.stored.run for result in results],
+    }
+
+
+def comparison_document(
+    matches: Sequence["Match"], builds: Mapping[str, Build], findings: Sequence[Finding], code: Exit
+) -> Document:
     cases = [
-        _case(record.case, record.problem)
-        | {
-            "outcome": record.outcome,
-            "build": result.run.build.spec,
-            "run": result.run.id,
-            "metrics": record.metrics,
-            "disturbances": record.disturbances,
-            "seconds": record.seconds,
-        }
-        for result in results
-        for record in result.in_order()
+        _record(pooled([getattr(bout, side) for bout in match.bouts]), build)
+        | {"side": side, "bouts": len(match.bouts)}
+        for side, build in builds.items()
+        for match in matches
     ]
-    runs = [result.run for result in results]
-    return {"exit_code": code, "cases": cases, "findings": findings, "runs": runs}
+    return {"exit_code": code, "cases": cases, "findings": findings, **builds}
 
 
-def plan_document(cases: Sequence[PlannedCase]) -> Document:
+def plan_document(cases: Sequence["PlannedCase"]) -> Document:
     return {
         "cases": [
             _case(planned.case, planned.skip)
@@ -52,6 +67,16 @@ def plan_document(cases: Sequence[PlannedCase]) -> Document:
 
 def error_document(message: str, code: Exit) -> Document:
     return {"exit_code": code, "cases": [], "findings": [], "error": message}
+
+
+def _record(record: Record, build: Build) -> Document:
+    return _case(record.case, record.problem) | {
+        "outcome": record.outcome,
+        "build": build.spec,
+        "metrics": record.metrics,
+        "disturbances": record.disturbances,
+        "seconds": record.seconds,
+    }
 
 
 def _case(case: Case, problem: Problem | None) -> Document:

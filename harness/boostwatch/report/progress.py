@@ -14,6 +14,8 @@ from boostwatch.report.terminal import OUTCOME_STYLES, describe_run
 from boostwatch.spec.records import Record, Run
 from boostwatch.units import format_seconds
 
+_SECONDS_BETWEEN_LINES = 15
+
 
 class TimeLeft:
     """Last time's durations at this run's pace, and the average for cases that have none."""
@@ -55,13 +57,14 @@ class ProgressReport:
         )
         self._task = self._bar.add_task("", left="")
         self._time_left, self._finished, self._total = TimeLeft([], {}), 0, 0
+        self._quiet_until = 0.0
 
     def close(self) -> None:
         if self._bar.live.is_started:
             self._bar.stop()
 
     def say(self, message: str) -> None:
-        say(self._console, message, "yellow")
+        say(self._console, message)
 
     def run_started(self, run: Run, cases: list[PlannedCase], seconds: dict[str, float]) -> None:
         say(self._console, describe_run(run, {p.case.work.device for p in cases if not p.skip}))
@@ -70,14 +73,7 @@ class ProgressReport:
         self._bar.start()
 
     def case_started(self, planned: PlannedCase) -> None:
-        self._bar.update(
-            self._task,
-            description=text(planned.case.label).plain,
-            completed=self._finished,
-            total=self._total,
-            left=str(self._time_left),
-            refresh=not planned.skip,
-        )
+        self._show(planned, self._finished, self._total, str(self._time_left))
 
     def case_finished(self, record: Record) -> None:
         self._finished += 1
@@ -90,4 +86,29 @@ class ProgressReport:
             f"[{self._finished}/{self._total}] {record.case.label}: {record.outcome} "
             f"in {format_seconds(record.seconds)}" + (f", {left}" if left else ""),
             OUTCOME_STYLES.get(record.outcome, "red"),
+        )
+
+    def bout_started(
+        self, planned: PlannedCase, doubtful: int, total: int, budget_left: float | None
+    ) -> None:
+        left = (
+            "" if budget_left is None else f"at most {timedelta(seconds=round(budget_left))} left"
+        )
+        if self._console.is_terminal:
+            self._bar.start()
+            self._show(planned, total - doubtful, total, left)
+        elif time.monotonic() > self._quiet_until:
+            self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_LINES
+            line = f"[{total - doubtful}/{total}] settled; now {planned.case.label}"
+            say(self._console, f"{line}, {left}" if left else line)
+
+    def _show(self, planned: PlannedCase, done: int, total: int, left: str) -> None:
+        label = text(planned.case.label).plain
+        self._bar.update(
+            self._task,
+            description=label,
+            completed=done,
+            total=total,
+            left=left,
+            refresh=not planned.skip,
         )

@@ -8,23 +8,17 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from boostwatch.errors import Exit
+from boostwatch.judge.outcomes import describe
 from boostwatch.planning import PlannedCase
 from boostwatch.report.console import say, text
 from boostwatch.spec.cases import Case
+from boostwatch.spec.findings import OUTCOME, Finding
 from boostwatch.spec.records import Machine, Record, Run
 from boostwatch.store import StoredRun
 from boostwatch.units import format_bytes
 
 OUTCOME_STYLES = {"ok": "", "skipped": "yellow"}
 _FAMILIAR = {"auc": "auc", "accuracy": "acc", "ndcg": "ndcg", "r2": "r2"}
-_VERDICTS = {
-    Exit.PASSED: ("Passed", "bold green"),
-    Exit.FAILED: ("Failed", "bold red"),
-    Exit.BAD_INPUT: ("The suite has a mistake", "bold red"),
-    Exit.NOT_MEASURED: ("Could not measure", "bold yellow"),
-    Exit.INTERRUPTED: ("Interrupted", "bold yellow"),
-}
 
 
 def describe_devices(machine: Machine, devices: Collection[str]) -> str:
@@ -39,42 +33,46 @@ def describe_devices(machine: Machine, devices: Collection[str]) -> str:
 
 def describe_run(run: Run, devices: Collection[str]) -> str:
     build = run.build
-    lacking = ", built without CUDA" if run.machine.gpus and not build.cuda else ""
-    name = f"XGBoost {build.version} ({build.spec}{lacking})"
+    lacks_cuda = run.machine.gpus and build.fingerprint and not build.cuda
+    name = build.name + (", built without CUDA," if lacks_cuda and devices else "")
     return f"{name} on {describe_devices(run.machine, devices)}" if devices else name
 
 
-def print_run(console: Console, result: StoredRun) -> None:
-    records = result.in_order()
+def print_run(console: Console, result: StoredRun, findings: Sequence[Finding]) -> None:
+    """A problem that has a finding is left to that."""
+    records, judged = result.in_order(), {f.case for f in findings if f.metric == OUTCOME}
     measured = [record for record in records if not record.problem]
     console.print()
     say(console, describe_run(result.run, {r.case.work.device for r in measured}), "bold")
     if measured:
         console.print(_results_table(measured))
     for record in records:
-        if problem := record.problem:
-            phase = f" in {problem.phase}" if problem.phase else ""
-            style = OUTCOME_STYLES.get(problem.outcome, "red")
-            say(console, f"{record.case.label}: {problem.outcome}{phase}: {problem.cause}", style)
+        if record.case.id not in judged:
+            print_problem(console, record)
         for disturbance in record.disturbances:
             say(console, f"{record.case.label}: doubtful: {disturbance}", "yellow")
 
 
-def print_verdict(console: Console, results: Sequence[StoredRun], code: Exit, where: str) -> None:
+def print_problem(console: Console, record: Record) -> None:
+    if record.problem:
+        style = OUTCOME_STYLES.get(record.outcome, "red")
+        say(console, f"{record.case.label}: {describe(record.problem)}", style)
+
+
+def count_outcomes(results: Sequence[StoredRun]) -> str:
     counts = Counter(r.outcome for result in results for r in result.records.values())
     summary = [f"{count} {outcome}" for outcome, count in counts.items()]
-    if unfinished := sum(len(result.run.planned) - len(result.records) for result in results):
+    if unfinished := sum(len(result.run.planned) - len(result.in_order()) for result in results):
         summary.append(f"{unfinished} left for --resume")
-    verdict, style = _VERDICTS[code]
-    say(console, f"{verdict}: {', '.join(summary) or 'nothing ran'}. Results are in {where}", style)
+    return ", ".join(summary) or "nothing ran"
 
 
 def print_plan(console: Console, cases: Sequence[PlannedCase], machine: Machine) -> None:
-    table = _table("dataset", "rows x cols", "device", "host", "GPU")
+    table = case_table("dataset", "rows x cols", "device", "host", "GPU")
     for planned in cases:
         work, need = planned.case.work, planned.need
         table.add_row(
-            _case_cell(planned.case),
+            case_cell(planned.case),
             text(work.dataset.task if work.dataset.recipe else f"{work.dataset.task} file"),
             f"{_count(work.rows)} x {_count(work.cols)}"
             + ("\nin batches" if work.batch_rows else ""),
@@ -93,7 +91,7 @@ def print_plan(console: Console, cases: Sequence[PlannedCase], machine: Machine)
 
 def _results_table(records: Sequence[Record]) -> Table:
     has_gpu = any("device_peak" in record.metrics for record in records)
-    table = _table("matrix", "train", "predict", "host", *["GPU"] * has_gpu, "loss", "score")
+    table = case_table("matrix", "train", "predict", "host", *["GPU"] * has_gpu, "loss", "score")
     table.caption = "Median times in ms, XGBoost's peak memory in MiB, held-out loss"
     for record in records:
         values = {name: metric.value for name, metric in record.metrics.items()}
@@ -102,7 +100,7 @@ def _results_table(records: Sequence[Record]) -> Table:
             f"{short} {values[name]:.3f}" for name, short in _FAMILIAR.items() if name in values
         ]
         table.add_row(
-            _case_cell(record.case),
+            case_cell(record.case),
             *(_figure(values[f"{phase}_time"] * 1000) for phase in ("matrix", "train", "predict")),
             *("" if peak is None else _figure(peak / 2**20) for peak in peaks),
             f"{values['loss']:#.4g}".removesuffix("."),
@@ -111,7 +109,7 @@ def _results_table(records: Sequence[Record]) -> Table:
     return table
 
 
-def _table(*headings: str) -> Table:
+def case_table(*headings: str) -> Table:
     table = Table(
         box=box.SIMPLE_HEAD, show_edge=False, padding=0, caption_justify="left", caption_style="dim"
     )
@@ -121,7 +119,7 @@ def _table(*headings: str) -> Table:
     return table
 
 
-def _case_cell(case: Case) -> Text:
+def case_cell(case: Case) -> Text:
     """With spaces between its axes, so that it wraps between them."""
     cell = text(case.name)
     for key, value in case.axes.items():

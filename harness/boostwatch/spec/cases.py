@@ -1,6 +1,7 @@
 """A case: one piece of work, with nothing left to decide."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -23,6 +24,10 @@ def digest(value: object) -> str:
 
 def label_of(name: str, axes: Mapping[str, str]) -> str:
     return f"{name}[{','.join(f'{k}={v}' for k, v in axes.items())}]" if axes else name
+
+
+def label_in(case_id: str) -> str:
+    return re.sub(r"\[@[0-9a-f]+\]$|,@[0-9a-f]+(?=\]$)", "", case_id)
 
 
 class Work(Struct, frozen=True, omit_defaults=True):

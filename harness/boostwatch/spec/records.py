@@ -1,6 +1,7 @@
 """What a run leaves behind. These types are the stored format: see docs/results.md."""
 
 import statistics
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -46,8 +47,6 @@ class Machine(Struct, frozen=True):
 
 
 class Build(Struct, frozen=True):
-    spec: str
-    """As the user named it."""
     version: str
     fingerprint: str
     """A hash of the package's code and native library."""
@@ -56,10 +55,20 @@ class Build(Struct, frozen=True):
     cuda: str | None = None
     """The CUDA version that it was built with, or None for a CPU-only build."""
     options: dict[str, str] = {}
+    distribution: str | None = None
+    """Such as xgboost-cpu, if it came from a wheel."""
+    spec: str = ""
+    """The BUILD as the user wrote it."""
+    origin: str = ""
+    """A BUILD that gives it again."""
 
     @property
     def identity(self) -> tuple[object, ...]:
         return self.fingerprint, self.python, tuple(sorted(self.packages.items()))
+
+    @property
+    def name(self) -> str:
+        return f"XGBoost {self.version}" + ("" if self.spec == self.version else f" ({self.spec})")
 
 
 class Run(Struct, frozen=True):
@@ -110,3 +119,20 @@ class Record(Struct, frozen=True, omit_defaults=True):
     @property
     def outcome(self) -> Outcome:
         return self.problem.outcome if self.problem else "ok"
+
+
+def pooled(records: Sequence[Record]) -> Record:
+    """One case's records from several processes, as one. Only the last can have a problem."""
+    first, last = records[0], records[-1]
+    return Record(
+        case=first.case,
+        seconds=round(sum(record.seconds for record in records), 3),
+        metrics={
+            name: Metric.of(
+                [x for r in records if name in r.metrics for x in r.metrics[name].samples]
+            )
+            for name in last.metrics
+        },
+        problem=last.problem,
+        disturbances=tuple({why for record in records for why in record.disturbances}),
+    )

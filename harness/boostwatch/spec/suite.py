@@ -2,10 +2,10 @@
 
 import itertools
 import math
-import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeGuard
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,6 +14,9 @@ from boostwatch.errors import BadInputError
 from boostwatch.spec.cases import DEVICE_INPUTS, Engine, Input, Matrix, label_of
 from boostwatch.spec.catalog import find_source, shipped_suites
 from boostwatch.spec.datasets import FileSource, Recipe
+from boostwatch.spec.known import KnownFailure
+from boostwatch.spec.metrics import read_thresholds
+from boostwatch.spec.patterns import select
 from boostwatch.spec.strict import convert, read_toml, refuse_unknown_keys, suggest
 
 MAX_CASES = 20_000
@@ -46,6 +49,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     timeout: Annotated[float, Meta(gt=0, le=1e7)] = 300.0
     memory_limit: Size | None = None
     params: dict[str, Any] = {}
+    thresholds: dict[str, float | str] = {}
 
 
 class Bench(Struct, frozen=True):
@@ -57,6 +61,8 @@ class Bench(Struct, frozen=True):
     source: Recipe | FileSource
     where: str
     """The file and table, for messages."""
+    thresholds: dict[str, float]
+    known: tuple[KnownFailure, ...] = ()
 
     @property
     def label(self) -> str:
@@ -65,15 +71,16 @@ class Bench(Struct, frozen=True):
 
 class Suite(Struct, frozen=True):
     name: str
+    only: tuple[str, ...]
     benches: list[Bench]
 
 
 def load_suite(name_or_path: str, only: Sequence[str] = ()) -> Suite:
     path = _locate(name_or_path)
     document = read_toml(path)
-    refuse_unknown_keys(document, ["bench"], str(path))
+    refuse_unknown_keys(document, ["bench", "known_failure"], str(path))
     tables = document.get("bench")
-    if not (tables and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
+    if not (tables and _is_list_of_tables(tables)):
         raise BadInputError(f"{path}: a suite needs at least one [[bench]] table")
     count = sum(math.prod(map(len, _axes(table).values())) for table in tables)
     if count > MAX_CASES:
@@ -88,27 +95,34 @@ def load_suite(name_or_path: str, only: Sequence[str] = ()) -> Suite:
                     f"{where}: the case {bench.label} appears twice. "
                     "Change a `name`, or remove the repeated value."
                 )
-    return Suite(path.stem, _select(list(benches.values()), only))
+    known = _known_failures(document.get("known_failure", []), benches, str(path))
+    chosen = select(benches, only, "--only")
+    return Suite(
+        name=path.stem,
+        only=tuple(only),
+        benches=[
+            msgspec.structs.replace(bench, known=tuple(known[label]))
+            for label, bench in benches.items()
+            if label in chosen
+        ],
+    )
 
 
-def _select(benches: Sequence[Bench], patterns: Sequence[str]) -> list[Bench]:
-    """The benches that any pattern names. Only * and ? are special, as labels hold brackets."""
-    chosen: set[str] = set()
-    for pattern in patterns:
-        without_digest = re.sub(r"(\[@[0-9a-f]+\]|,@[0-9a-f]+(?=\]))(?=\]?$)", "", pattern)
-        regex = re.compile(re.escape(without_digest).replace(r"\*", ".*").replace(r"\?", "."))
-        matched = [
-            bench.label for bench in benches if any(map(regex.fullmatch, _handles(bench)))
-        ] or [bench.label for bench in benches if regex.search(bench.label)]
-        if not matched:
-            names = dict.fromkeys(bench.settings.name for bench in benches)
-            raise BadInputError(f"--only {pattern!r} matches no case. {suggest(pattern, names)}")
-        chosen.update(matched)
-    return [bench for bench in benches if not patterns or bench.label in chosen]
+def _known_failures(
+    tables: object, labels: Collection[str], file: str
+) -> defaultdict[str, list[KnownFailure]]:
+    if not _is_list_of_tables(tables):
+        raise BadInputError(f"{file}: write each `known_failure` as a [[known_failure]] table")
+    known = defaultdict(list)
+    for number, table in enumerate(tables, start=1):
+        failure = convert(table, KnownFailure, where := f"{file}: known_failure {number}")
+        for label in select(labels, [failure.case], f"{where}: `case`"):
+            known[label].append(failure)
+    return known
 
 
-def _handles(bench: Bench) -> list[str]:
-    return [bench.settings.name, bench.label, *(f"{k}={v}" for k, v in bench.axes.items())]
+def _is_list_of_tables(value: object) -> TypeGuard[list[dict[str, Any]]]:
+    return isinstance(value, list) and all(isinstance(item, dict) for item in value)
 
 
 def _locate(name_or_path: str) -> Path:
@@ -149,7 +163,10 @@ def _expand(table: dict[str, Any], folder: Path, where: str) -> Iterator[Bench]:
         shown.pop("name", None)
         settings = convert(point, Settings, where)
         _check(settings, where)
-        yield Bench(settings, shown, *find_source(settings.dataset, folder, where), where)
+        name, source = find_source(settings.dataset, folder, where)
+        yield Bench(
+            settings, shown, name, source, where, read_thresholds(settings.thresholds, where)
+        )
 
 
 def _show(value: object) -> str:

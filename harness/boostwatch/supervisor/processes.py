@@ -16,7 +16,7 @@ from typing import TypeVar
 import psutil
 
 from boostwatch import machine
-from boostwatch.builds import Installation
+from boostwatch.builds.installing import Installation
 from boostwatch.spec.cases import Work
 from boostwatch.spec.records import Build, Problem, Samples
 from boostwatch.supervisor import outcomes
@@ -52,7 +52,8 @@ class Template:
         self.beacon = Beacon(beacon)
         self.beacon.begin("setup", _START_SECONDS)
         scratch = Path(tempfile.gettempdir(), f"boostwatch-{secrets.token_hex(8)}")
-        arguments = [theirs.fileno(), beacon, scratch, installation.spec, installation.folder or ""]
+        arguments = [theirs.fileno(), beacon, scratch]
+        paths = [*map(str, installation.paths), *filter(None, [os.environ.get("PYTHONPATH")])]
         self.output, their_output = os.pipe()
         os.set_blocking(self.output, False)
         self.keeper = subprocess.Popen(
@@ -61,7 +62,7 @@ class Template:
             stdout=their_output,
             stderr=their_output,
             pass_fds=(theirs.fileno(), beacon),
-            env=os.environ | _ENVIRONMENT,
+            env=os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(paths)},
             start_new_session=True,  # so that Ctrl-C reaches only the supervisor
         )
         theirs.close()
@@ -140,6 +141,10 @@ class _Watch:
     def _process(self) -> psutil.Process:
         return psutil.Process(self._template.keeper.pid).children()[0]
 
+    def _signal(self, number: signal.Signals) -> None:
+        with contextlib.suppress(psutil.Error, IndexError):
+            self._process().send_signal(number)
+
     def _exit_code(self) -> int:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._template.keeper.wait(_EXIT_SECONDS)
@@ -157,9 +162,8 @@ class _Watch:
         if elapsed <= limit or (elapsed < _COMPILE_SECONDS and machine.driver_compiled_in(limit)):
             return
         phase = self._beacon.phase
-        with contextlib.suppress(psutil.Error, IndexError):
-            self._process().send_signal(signal.SIGUSR1)  # it prints its Python stack
-            time.sleep(0.2)
+        self._signal(signal.SIGUSR1)  # it prints its Python stack
+        time.sleep(0.2)
         raise ProblemError(outcomes.from_timeout(limit, self.read_log(), phase))
 
 
@@ -173,12 +177,15 @@ class Worker(_Watch):
             self._running = psutil.Process(pid)
 
     def measure(self, request: protocol.Profile | protocol.Time) -> Samples:
+        self._signal(signal.SIGCONT)
         return self.ask(request, protocol.Measured).samples
+
+    def pause(self) -> None:
+        self._signal(signal.SIGSTOP)
 
     def close(self) -> None:
         """Returns once the worker and its descendants are gone, and their memory is free."""
-        with contextlib.suppress(psutil.Error):
-            self._process().kill()
+        self._signal(signal.SIGKILL)
         self._connection.close()
         self._exit_code()
         if self._code is None:

@@ -1,4 +1,4 @@
-"""The keeper: the root of one build's processes.
+"""The keeper: the root of one build's processes, or of one command.
 
     supervisor -> keeper -> template -> one worker for each case
 
@@ -13,37 +13,51 @@ import shutil
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from boostwatch.worker import linux
 
 
-def main(control: int, beacon: int, scratch: Path, spec: str, folder: str) -> None:
+def keep(task: Callable[[], None]) -> int:
+    """Runs `task` in a child, and returns its exit code once no descendant is left."""
     # A core file of a large case would fill the disk.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     linux.adopt_orphans()
-    template = linux.fork_bound()
-    if template == 0:
+    child = linux.fork_bound()
+    if child == 0:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        from boostwatch.worker.template import serve
-
-        serve(control, beacon, scratch, spec, folder)
+        task()
         os._exit(0)
 
-    def end_template(*_: object) -> None:
+    def end_child(*_: object) -> None:
         with contextlib.suppress(ProcessLookupError):
-            os.kill(template, signal.SIGKILL)
+            os.kill(child, signal.SIGKILL)
 
     def end_with_supervisor() -> None:
         os.read(0, 1)
-        end_template()
+        end_child()
 
-    signal.signal(signal.SIGTERM, end_template)
+    signal.signal(signal.SIGTERM, end_child)
     threading.Thread(target=end_with_supervisor, daemon=True).start()
-    code = linux.wait_and_clear(template)
+    code = linux.wait_and_clear(child)
+    return code if code >= 0 else 128 - code
+
+
+def main(arguments: list[str]) -> int:
+    if arguments[0] == "--command":
+        return keep(lambda: os.execv(arguments[1], arguments[1:]))
+    control, beacon, scratch = arguments
+
+    def serve() -> None:
+        from boostwatch.worker import template
+
+        template.serve(int(control), int(beacon), Path(scratch))
+
+    code = keep(serve)
     shutil.rmtree(scratch, ignore_errors=True)
-    os._exit(code if code >= 0 else 128 - code)
+    return code
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]), sys.argv[4], sys.argv[5])
+    os._exit(main(sys.argv[1:]))

@@ -1,6 +1,7 @@
 """The only module that calls XGBoost. It hides the differences between releases."""
 
 import contextlib
+import importlib.metadata
 import io
 import json
 import re
@@ -39,16 +40,31 @@ def lacks(work: Work, columns: Sequence[Column]) -> str | None:
     """Why this release cannot be expected to run `work`."""
     if (work.matrix, work.device) == ("external", "cuda") and work.input not in DEVICE_INPUTS:
         return "an external matrix on the GPU needs its input there too"
-    is_categorical = any(column.kind == "category" for column in columns)
+    kinds = {column.kind for column in columns}
+    is_arrow = work.input in ("arrow", "polars")
     for is_used, feature, since in [
         (True, "boostwatch", (1, 7)),
+        (work.input == "arrow", "Arrow input", (2, 1)),
         (work.input == "polars", "Polars input", (3, 0)),
-        (work.input in ("arrow", "polars") and is_categorical, f"a {work.input} category", (3, 1)),
+        (is_arrow and "category" in kinds, f"a category in {work.input} input", (3, 1)),
         (work.matrix == "external", "an external quantile matrix", (3, 0)),
     ]:
         if is_used and since > VERSION:
             return f"{feature} needs XGBoost {since[0]}.{since[1]} or later"
+    for is_unknown, package, major in [
+        (VERSION == (3, 1), "pandas", 3),
+        (VERSION < (2, 1) and kinds != {"float"}, "numpy", 2),
+    ]:
+        if work.input == "pandas" and is_unknown and _major(package) >= major:
+            return (
+                f"XGBoost {VERSION_TEXT} cannot read this frame with {package} {major}: "
+                f'use the BUILD "{VERSION_TEXT} {package}<{major}"'
+            )
     return None
+
+
+def _major(package: str) -> int:
+    return int(importlib.metadata.version(package).partition(".")[0])
 
 
 def training_params(work: Work) -> dict[str, Any]:
@@ -140,20 +156,16 @@ def rounds_of(booster: Booster) -> int:
     return int(booster.num_boosted_rounds())
 
 
-def config_of(booster: Booster) -> str:
-    return str(booster.save_config())
-
-
-def device_in(config: str) -> Device:
+def device_of(booster: Booster) -> Device:
     """Where training really ran. Without a usable GPU, XGBoost only warns and uses the CPU."""
-    settings = json.loads(config)["learner"]["generic_param"]
+    settings = json.loads(booster.save_config())["learner"]["generic_param"]
     if "device" in settings:
         return "cpu" if settings["device"] == "cpu" else "cuda"
     return "cpu" if int(settings["gpu_id"]) < 0 else "cuda"
 
 
-def parameter_names(config: str) -> list[str]:
-    return sorted(set(re.findall(r'"(\w+)":\s*"', config)))
+def parameters_of(booster: Booster) -> list[str]:
+    return sorted(set(re.findall(r'"(\w+)":\s*"', booster.save_config())))
 
 
 def audible(params: dict[str, Any]) -> dict[str, Any]:

@@ -40,6 +40,10 @@ class OpenGpu:
         self._note_footprint()
         return self._level
 
+    def occupied(self) -> int:
+        """A coarse level that needs no watching: the whole GPU's, less CuPy's spare blocks."""
+        return self._used() - int(cupy.get_default_memory_pool().free_bytes())
+
     def reset_peak(self) -> None:
         self._peak = self._level
 

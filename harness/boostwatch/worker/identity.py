@@ -29,7 +29,7 @@ _COMPANIONS = (
 )
 
 
-def identify_build(spec: str, beacon: Beacon) -> Build:
+def identify_build(beacon: Beacon) -> Build:
     found = importlib.util.find_spec("xgboost")
     if found is None or found.origin is None:
         raise ProblemError(Problem.skip("machine", "XGBoost is not installed: pip install xgboost"))
@@ -48,14 +48,19 @@ def identify_build(spec: str, beacon: Beacon) -> Build:
     options = bridge.build_options()
     cuda = options.get("CUDA_VERSION", ["?"]) if options.get("USE_CUDA") else None
     return Build(
-        spec=spec,
         version=bridge.VERSION_TEXT,
         fingerprint=digest(hashes)[:16],
         python=platform.python_version(),
         packages=_companion_versions(),
         cuda=".".join(map(str, cuda)) if cuda else None,
         options={key: str(value) for key, value in options.items()},
+        distribution=_distribution(package),
     )
+
+
+def _distribution(package: Path) -> str | None:
+    records = package.parent.glob("xgboost*.dist-info")
+    return next((path.name.partition("-")[0].replace("_", "-") for path in records), None)
 
 
 def _code_in(package: Path) -> list[Path]:

@@ -1,6 +1,8 @@
 """Books time and memory to phases."""
 
 import contextlib
+import ctypes
+import gc
 import re
 import time
 from collections import defaultdict
@@ -98,6 +100,34 @@ class PeakMeter:
             self._base += self._gauge.level() - self._level_at_start
         else:
             self.peaks[phase] = max(self.peaks[phase], self._gauge.peak() - self._base)
+
+
+class _MallocInfo(ctypes.Structure):
+    _fields_ = (("counters", ctypes.c_uint * 10),)
+
+
+class LeakMeter:
+    """Bytes that are still allocated after a call, and were not before it."""
+
+    def __init__(self, device_level: Callable[[], int] | None) -> None:
+        self._device_level = device_level
+        self._before = self._levels()
+
+    def growth(self) -> dict[str, float]:
+        """Since the last time of asking."""
+        (host, device), self._before = self._before, self._levels()
+        # mallinfo counts in 32 bits. Unlike mallinfo2, every glibc has it.
+        leaks = {"host_leak": ctypes.c_int32(self._before[0] - host).value}
+        if self._device_level:
+            leaks["device_leak"] = self._before[1] - device
+        return {name: max(size, 0) for name, size in leaks.items()}
+
+    def _levels(self) -> tuple[int, int]:
+        gc.collect()
+        LIBC.mallinfo.restype = _MallocInfo
+        counters = LIBC.mallinfo().counters
+        mapped, in_use = counters[4], counters[7]
+        return mapped + in_use, self._device_level() if self._device_level else 0
 
 
 class ResidentMemory:

@@ -10,7 +10,6 @@ import importlib
 import os
 import shutil
 import signal
-import sys
 import traceback
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
@@ -37,19 +36,17 @@ from boostwatch.worker.protocol import (
 )
 
 
-def serve(control_fd: int, beacon_fd: int, scratch: Path, spec: str, folder: str) -> None:
+def serve(control_fd: int, beacon_fd: int, scratch: Path) -> None:
     control, beacon = Connection(control_fd), Beacon(beacon_fd)
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)
     linux.adopt_orphans()
-    if folder:
-        sys.path.insert(0, folder)
     # Nearly all that the imports make lives on, and collecting it would dirty shared pages.
     gc.disable()
     try:
         from boostwatch.worker.identity import identify_build
 
-        send(control, Imported(identify_build(spec, beacon)))
+        send(control, Imported(identify_build(beacon)))
         while True:
             match receive(control):
                 case Preload(works):

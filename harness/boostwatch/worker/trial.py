@@ -5,8 +5,9 @@ import gc
 import math
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import msgspec
 import numpy as np
@@ -18,7 +19,7 @@ from boostwatch.spec.records import XGBOOST_PHASES, Phase, Problem, Samples
 from boostwatch.spec.strict import ignored_parameter_hint
 from boostwatch.worker import bridge, scoring
 from boostwatch.worker.feed import Feed
-from boostwatch.worker.meters import PeakMeter, Phases, ResidentMemory, Stopwatch
+from boostwatch.worker.meters import LeakMeter, PeakMeter, Phases, ResidentMemory, Stopwatch
 from boostwatch.worker.protocol import Beacon, ProblemError, Profile, Time
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 REHEARSAL_ROWS = 512
 REHEARSAL_ROUNDS = 2
+LEAK_CALLS = 3
 
 
 class Trial:
@@ -47,15 +49,13 @@ class Trial:
         self._source = open_source(self._work)
         if reason := bridge.lacks(self._work, self._source.columns):
             raise ProblemError(Problem.skip("nobody", reason))
-        self._params = bridge.training_params(self._work)
         self._scored: Array = None
 
     def profile(self) -> Samples:
-        peaks = {"device": PeakMeter(self._gpu)} if self._gpu else {}
+        gpu, values = self._gpu, dict[str, float]()
+        peaks = {"device": PeakMeter(gpu)} if gpu else {}
         self._phases.announce("setup")
-        with (
-            self._gpu.watched(self._beacon.note_refusal) if self._gpu else contextlib.nullcontext()
-        ):
+        with gpu.watched(self._beacon.note_refusal) if gpu else contextlib.nullcontext():
             # XGBoost caches device blocks, so those of the rehearsal have to be on its bill.
             self._phases.meters = list(peaks.values())
             self._rehearse()
@@ -64,17 +64,21 @@ class Trial:
             stopwatch = Stopwatch()
             self._phases.meters = [*peaks.values(), stopwatch]
             self._feed = self._open_feed(self._work)
+            gc.collect()
             peaks["host"] = PeakMeter(ResidentMemory())
             self._phases.meters = list(peaks.values())
-            predictions, _ = self._run_pass(self._work, self._feed, self._params)
-        values = self._score(predictions)
+            predictions = self._run_pass(
+                self._work, self._feed, lambda booster: values.update(self._predict_leaks(booster))
+            )
+        values |= self._score(predictions)
         if self._work.batch_rows is None:
             values["data_time"] = stopwatch.seconds["data"]
         for place, meter in peaks.items():
             values[f"{place}_peak"] = max(meter.peaks.values())
             values |= {f"{phase}_{place}_peak": meter.peaks[phase] for phase in XGBOOST_PHASES}
-        if self._gpu:
-            values["device_footprint"] = self._gpu.footprint
+        if gpu:
+            values["device_footprint"] = gpu.footprint
+        self._leaks = LeakMeter(gpu.occupied if gpu else None)
         return {name: [value] for name, value in values.items()}
 
     def time(self, request: Time) -> Samples:
@@ -85,12 +89,22 @@ class Trial:
                 break
             stopwatch = Stopwatch()
             self._phases.meters = [stopwatch]
-            predictions, _ = self._run_pass(self._work, self._feed, self._params)
-            values = self._score(predictions)
+            values = self._score(self._run_pass(self._work, self._feed))
             values |= {f"{phase}_time": seconds for phase, seconds in stopwatch.seconds.items()}
+            # This also collects the pass's garbage, so that the next does not pay for it.
+            values |= self._leaks.growth()
             for name, value in values.items():
                 samples[name].append(value)
         return samples
+
+    def _predict_leaks(self, booster: bridge.Booster) -> dict[str, float]:
+        """What every call keeps while the model lives. A cache that fills once is no leak."""
+        meter, growths = LeakMeter(self._gpu.level if self._gpu else None), []
+        for _ in range(LEAK_CALLS):
+            self._phases.announce("predict")
+            bridge.predict(self._work, booster, self._feed.holdout.features)
+            growths.append(meter.growth())
+        return {f"predict_{name}": min(growth[name] for growth in growths) for name in growths[0]}
 
     def _open_feed(self, work: Work) -> Feed:
         return Feed(work, self._source, lambda: self._phases.measure("data"))
@@ -102,26 +116,28 @@ class Trial:
             rows=min(self._work.rows, REHEARSAL_ROWS),
             holdout_rows=min(self._work.holdout_rows, REHEARSAL_ROWS),
             rounds=min(self._work.rounds, REHEARSAL_ROUNDS),
+            params=bridge.audible(self._work.params),
         )
         ignored: list[str] = []
+        names: list[str] = []
         feed = self._open_feed(work)
         with bridge.noting_ignored(ignored):
-            _, config = self._run_pass(work, feed, bridge.audible(self._params))
+            self._run_pass(work, feed, lambda booster: names.extend(bridge.parameters_of(booster)))
         feed.close()
         if ignored:
             cause = " ".join(
                 f"XGBoost {bridge.VERSION_TEXT} ignores `params.{name}`. "
-                + ignored_parameter_hint(name, bridge.parameter_names(config))
+                + ignored_parameter_hint(name, names)
                 for name in ignored
             )
             raise ProblemError(Problem("error", "suite", cause, "train"))
 
-    def _run_pass(self, work: Work, feed: Feed, params: dict[str, Any]) -> tuple[Array, str]:
-        """Returns the held-out predictions, and the model's configuration."""
-        phases = self._phases
+    def _run_pass(
+        self, work: Work, feed: Feed, examine: Callable[[bridge.Booster], None] | None = None
+    ) -> Array:
+        """Returns the held-out predictions. The model is freed here, where its faults belong."""
+        phases, params = self._phases, bridge.training_params(work)
         make_matrix = bridge.matrix_maker(work, feed, self._scratch)
-        # Garbage from earlier passes must not be freed at this one's expense.
-        gc.collect()
         with phases.measure("matrix"):
             matrix = make_matrix()
         if (shape := bridge.shape_of(matrix)) != (work.rows, work.cols) and work.rows:
@@ -131,13 +147,14 @@ class Trial:
         with phases.measure("predict"):
             predictions = bridge.predict(work, booster, feed.holdout.features)
         predictions = np.array(to_host(predictions))
+        if examine:
+            examine(booster)
         phases.announce("train")
-        config = bridge.config_of(booster)
-        if (device := bridge.device_in(config)) != work.device:
+        if (device := bridge.device_of(booster)) != work.device:
             _wrong("train", f"XGBoost fell back: it trained on {device}, not on {work.device}")
         if (rounds := bridge.rounds_of(booster)) != work.rounds:
             _wrong("train", f"the model has {rounds} rounds, not {work.rounds}")
-        return predictions, config
+        return predictions
 
     def _score(self, predictions: Array) -> dict[str, float]:
         """Nothing, if these predictions have been scored already."""

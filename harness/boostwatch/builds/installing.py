@@ -1,0 +1,128 @@
+"""Lays a build's packages over an interpreter's own, so that all others stay equal."""
+
+import hashlib
+import json
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import boostwatch
+from boostwatch.builds import tools
+from boostwatch.builds.cache import cached_folder
+from boostwatch.builds.compiling import compile_commit
+from boostwatch.builds.specs import BuildSpec, Pin
+from boostwatch.errors import BadInputError, BoostwatchError
+from boostwatch.spec.records import Gpu
+
+OWN_PYTHON = Path(sys.executable)
+_OWN_ABI = sysconfig.get_config_var("SOABI")
+WORKER_NEEDS = (
+    "msgspec",
+    "numba",
+    "numpy",
+    "nvidia-ml-py",
+    "pandas",
+    "platformdirs",
+    "psutil",
+    "pyarrow",
+    "scikit-learn",
+    "scipy",
+)
+_LIST_PACKAGES = """
+import importlib.metadata as metadata, json, re, sys
+assert sys.version_info >= (3, 11), "boostwatch needs Python 3.11 or later"
+found = reversed([package for package in metadata.distributions() if package.name])
+print(json.dumps({re.sub("[-_.]+", "-", p.name).lower(): p.version for p in found}))
+"""
+
+
+@dataclass(frozen=True)
+class Installation:
+    spec: BuildSpec
+    python: Path = OWN_PYTHON
+    paths: tuple[Path, ...] = ()
+    """These go first on the worker's import path."""
+
+
+def install(spec: BuildSpec, gpus: Sequence[Gpu], say: Callable[[str], None]) -> Installation:
+    """A commit is compiled for `gpus`. `say` is told of work that takes a while."""
+    python, paths = spec.python or OWN_PYTHON, [spec.folder] if spec.folder else []
+
+    def announced(action: str, fill: Callable[[Path, Path], None]) -> Callable[[Path, Path], None]:
+        def announce_and_fill(target: Path, scratch: Path) -> None:
+            say(f"{action} {spec.text}")
+            fill(target, scratch)
+
+        return announce_and_fill
+
+    try:
+        if commit := spec.commit:
+            targets = sorted({gpu.compute_capability.replace(".", "") for gpu in gpus})
+            fill = announced("Building", lambda *to: compile_commit(commit, python, targets, *to))
+            paths.append(cached_folder(commit.sha[:12], [commit.sha, targets, _OWN_ABI], fill))
+        for pin in (pins := [_made_exact(pin, python) for pin in spec.pins]):
+            fill = announced("Installing", _installer(pin, python))
+            paths.append(cached_folder(f"{pin.name}-{pin.version}", _key(pin, python), fill))
+        if python != OWN_PYTHON or any(not (p.is_xgboost or p.is_file) for p in pins):
+            paths.append(_companions(pins, python))
+    except BoostwatchError as error:
+        raise type(error)(f"Cannot make the BUILD {spec.text}: {error}") from error
+    return Installation(spec, python, tuple(paths))
+
+
+@cache
+def packages_of(python: Path) -> dict[str, str]:
+    done = subprocess.run([python, "-c", _LIST_PACKAGES], cwd="/", capture_output=True, text=True)
+    if done.returncode:
+        raise BadInputError("".join(done.stderr.splitlines()[-1:]) or "it does not run")
+    packages: dict[str, str] = json.loads(done.stdout.splitlines()[-1])
+    return packages
+
+
+def _made_exact(pin: Pin, python: Path) -> Pin:
+    if pin.version:
+        return pin
+    version = tools.resolve(python, [pin.text], {}, "--no-deps")[pin.name]
+    return Pin(pin.name, version, f"{pin.name}=={version}")
+
+
+def _key(pin: Pin, python: Path) -> object:
+    interpreter = _OWN_ABI if python == OWN_PYTHON else str(python)
+    if pin.is_file:  # a nightly job may write each new wheel over the last
+        with Path(pin.text).open("rb") as wheel:
+            return [hashlib.file_digest(wheel, "sha256").hexdigest(), interpreter]
+    return [pin.text, interpreter]
+
+
+def _installer(pin: Pin, python: Path) -> Callable[[Path, Path], None]:
+    options = ["--offline", "--no-index", "--no-cache"] if pin.is_file else []
+    return lambda target, _: tools.install_into(target, python, [pin.text, *options])
+
+
+def _companions(pins: Sequence[Pin], python: Path) -> Path:
+    """What the pins force to change, and what a worker needs that the interpreter lacks."""
+    present, ours = packages_of(python), packages_of(OWN_PYTHON)
+    pinned = {pin.name: f"{pin.name}=={pin.version}" for pin in pins if not pin.is_xgboost}
+    package = Path(boostwatch.__file__).parent
+
+    def fill(target: Path, _: Path) -> None:
+        (target / "boostwatch").symlink_to(package)
+        if pinned:
+            wanted = [*pinned.values(), *WORKER_NEEDS]
+        elif present.keys() >= set(WORKER_NEEDS):
+            return
+        else:  # another interpreter's own packages are what is being judged
+            wanted = [f"{n}=={present[n]}" if n in present else n for n in WORKER_NEEDS]
+        changes = [
+            f"{name}=={version}"
+            for name, version in tools.resolve(python, wanted, ours | present).items()
+            if name not in pinned and present.get(name) != version
+        ]
+        if changes:
+            tools.install_into(target, python, changes)
+
+    return cached_folder("companions", [pinned, present, str(python), str(package)], fill)

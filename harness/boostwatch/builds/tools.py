@@ -1,0 +1,72 @@
+"""Runs uv, which follows its own settings for indexes, mirrors and offline use."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from boostwatch.builds.specs import without_credentials
+from boostwatch.errors import BadInputError, BoostwatchError, CannotMeasureError
+
+_LAST_LINES = 12
+
+
+class NoSuchVersionError(BadInputError):
+    pass
+
+
+def install_into(
+    target: Path, python: Path, what: Sequence[str], environment: Mapping[str, str] | None = None
+) -> None:
+    """Exactly `what`: every other package stays that of the interpreter."""
+    _uv(["install", "--no-deps", "--target", str(target), *what], python, environment)
+
+
+def resolve(
+    python: Path, requirements: Iterable[str], preferred: Mapping[str, str], *options: str
+) -> dict[str, str]:
+    """The versions that meet `requirements`, keeping the `preferred` ones wherever they can."""
+    with tempfile.TemporaryDirectory() as scratch:
+        wanted, chosen = Path(scratch, "wanted.in"), Path(scratch, "chosen.txt")
+        wanted.write_text("\n".join(requirements))
+        chosen.write_text("\n".join(f"{name}=={version}" for name, version in preferred.items()))
+        _uv(["compile", str(wanted), "--output-file", str(chosen), *options], python)
+        return dict(re.findall(r"^([\w.-]+)==([^\s;]+)", chosen.read_text(), re.MULTILINE))
+
+
+def _uv(arguments: list[str], python: Path, environment: Mapping[str, str] | None = None) -> None:
+    from uv import find_uv_bin
+
+    command = [find_uv_bin(), "pip", *arguments, "--python", str(python), "--color=never"]
+    # Under the keeper, a compiler cannot outlive the harness.
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "boostwatch.worker", "--command", *command],
+        env={**os.environ, **(environment or {})},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        start_new_session=True,
+    ) as process:
+        assert process.stdout
+        output = process.stdout.read()
+    if process.returncode:
+        raise _explain(without_credentials(output))
+
+
+def _explain(output: str) -> BoostwatchError:
+    lines = [
+        re.sub(r"^[^ -~]+", "", line.strip())
+        for line in output.splitlines()
+        if not line.startswith("Using ")
+    ]
+    message = " ".join(" ".join(lines[-_LAST_LINES:]).split())
+    if "No solution found" not in output or "network was disabled" in message:
+        return CannotMeasureError(message)
+    if "Python" in message:
+        return CannotMeasureError(f"{message} Run boostwatch with a Python that it supports.")
+    return NoSuchVersionError(message)

@@ -1,0 +1,56 @@
+"""boostwatch compare"""
+
+import contextlib
+
+from boostwatch.builds.specs import BuildSpec, parse_build
+from boostwatch.commands.shared import Frame
+from boostwatch.comparing import Comparer, Match
+from boostwatch.errors import Exit
+from boostwatch.judge.outcomes import combined, exit_code
+from boostwatch.report import document, terminal, verdicts
+from boostwatch.report.document import Document
+
+
+class Contest:
+    """Two builds over the suite. It can be reported at any point."""
+
+    def __init__(self, frame: Frame) -> None:
+        self._frame = frame
+        self.matches: list[Match] = []
+        self.comparer: Comparer | None = None
+
+    def open(self, stack: contextlib.ExitStack, base: BuildSpec, head: BuildSpec) -> Comparer:
+        context = self._frame.context
+        sides = [stack.enter_context(context.supervising(spec)) for spec in (base, head)]
+        # The base picks the device, so a head that has lost its GPU support fails.
+        cases = context.cases_for(sides[0])
+        self.comparer = Comparer(context, *sides)
+        devices = {planned.case.work.device for planned in cases if not planned.skip}
+        context.listener.say(
+            f"Comparing {sides[0].build.name} with {sides[1].build.name} "
+            f"on {terminal.describe_devices(context.machine, devices)}"
+        )
+        self.matches += map(Match.of, cases)
+        return self.comparer
+
+    def report(self) -> tuple[Exit, Document]:
+        frame, comparer = self._frame, self.comparer
+        findings = [f for match in self.matches if comparer for f in comparer.findings(match)]
+        played = [match for match in self.matches if match.bouts]
+        code = combined([*frame.codes, exit_code(findings, (m.bouts[-1].head for m in played))])
+        verdicts.print_comparison(frame.console, played)
+        verdicts.print_findings(frame.console, findings)
+        bouts = sum(len(match.bouts) for match in played)
+        verdicts.print_verdict(frame.console, code, findings, f"{len(played)} cases, {bouts} bouts")
+        builds = {"base": comparer.base.build, "head": comparer.head.build} if comparer else {}
+        return code, document.comparison_document(played, builds, findings, code) | frame.extra
+
+
+def compare(frame: Frame, base: str, head: str) -> Exit:
+    specs, contest = (parse_build(base), parse_build(head)), Contest(frame)
+    with frame.measuring(contest.matches), contextlib.ExitStack() as stack:
+        contest.open(stack, *specs).play(contest.matches)
+    code, report = contest.report()
+    if frame.as_json:
+        document.print_document(report)
+    return code

@@ -1,0 +1,62 @@
+"""The frame around the commands that measure."""
+
+import contextlib
+import signal
+from collections.abc import Iterator, Sized
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from boostwatch.context import Context
+from boostwatch.errors import BoostwatchError, Exit
+from boostwatch.machine import describe_machine
+from boostwatch.report.console import make_console, say
+from boostwatch.report.progress import ProgressReport
+from boostwatch.spec.suite import load_suite
+from boostwatch.store import Store
+
+
+@dataclass
+class Frame:
+    suite: str
+    only: list[str]
+    results: Path
+    as_json: bool
+    samples: int | None = None
+    budget: float | None = None
+    codes: list[Exit] = field(default_factory=list)
+    """What has cut the command short."""
+    extra: dict[str, str] = field(default_factory=dict)
+    """For the JSON document."""
+
+    def __post_init__(self) -> None:
+        self._errors = make_console(stderr=True)
+        self._progress = ProgressReport(self._errors)
+        self.console = self._errors if self.as_json else make_console()
+        suite, replace = load_suite(self.suite, self.only), msgspec.structs.replace
+        if self.samples:
+            benches = [
+                replace(bench, settings=replace(bench.settings, samples=self.samples))
+                for bench in suite.benches
+            ]
+            suite = replace(suite, benches=benches)
+        store = Store(self.results, self._progress.say)
+        self.context = Context(suite, describe_machine(), store, self._progress, self.budget)
+
+    @contextlib.contextmanager
+    def measuring(self, gathered: Sized) -> Iterator[None]:
+        """Once anything has been `gathered`, it is reported whatever ends the work."""
+        # A cancelled CI job should report what it has, as Ctrl-C does.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            with contextlib.closing(self._progress):
+                yield
+        except KeyboardInterrupt:
+            self.codes.append(Exit.INTERRUPTED)
+        except BoostwatchError as error:
+            if not gathered:
+                raise
+            say(self._errors, f"error: {error}", "red")
+            self.codes.append(error.exit_code)
+            self.extra["error"] = str(error)

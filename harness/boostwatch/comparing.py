@@ -1,0 +1,149 @@
+"""Spends a time budget on bouts between two builds, most of it on the doubtful cases."""
+
+import contextlib
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from boostwatch import __version__
+from boostwatch.context import Context
+from boostwatch.judge.changes import is_open, judge_metrics
+from boostwatch.judge.intervals import LOOKS
+from boostwatch.judge.outcomes import judge_bout_outcome
+from boostwatch.planning import PlannedCase
+from boostwatch.spec.findings import Bout, Comparison, Finding
+from boostwatch.spec.metrics import Rule
+from boostwatch.supervisor.bouts import hold_bout
+from boostwatch.supervisor.measuring import Supervisor
+
+LEAST_BUDGET = 120.0
+BUDGET_ROUNDS = 12
+"""Without a budget, a comparison may take this many times its first bout of every case."""
+_SUSPECT_SHARE = 4
+
+
+@dataclass
+class Match:
+    """One case's bouts, and the verdicts so far."""
+
+    planned: PlannedCase
+    rules: dict[str, Rule]
+    bouts: list[Bout] = field(default_factory=list)
+    verdicts: dict[str, Finding] = field(default_factory=dict)
+    seconds: float = 0.0
+    least_bouts: int = 1
+
+    @classmethod
+    def of(cls, planned: PlannedCase, metrics: Collection[str] | None = None) -> "Match":
+        rules = {k: rule for k, rule in planned.rules.items() if metrics is None or k in metrics}
+        return cls(planned, rules)
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.bouts and (self.bouts[-1].base.problem or self.bouts[-1].head.problem))
+
+    @property
+    def is_settled(self) -> bool:
+        if self.has_failed or len(self.bouts) >= LOOKS[-1]:
+            return True
+        fewest = max(self.least_bouts, LOOKS[0] if self.rules else 1)
+        return len(self.bouts) >= fewest and not any(map(is_open, self.verdicts.values()))
+
+    @property
+    def claim(self) -> tuple[int, float]:
+        """The match with the lowest goes next."""
+        is_suspect = any(
+            finding.verdict == "inconclusive"
+            and (finding.ratio or 0) > 1 + self.rules[name].threshold
+            for name, finding in self.verdicts.items()
+        )
+        return min(len(self.bouts), LOOKS[0]), self.seconds / (_SUSPECT_SHARE if is_suspect else 1)
+
+    def can_continue_with(self, bout: Bout) -> bool:
+        """Whether a stored bout has the next seed, and says something of the builds."""
+        problems = [side.problem for side in (bout.base, bout.head) if side.problem]
+        return (
+            not self.has_failed
+            and bout.head.case == self.planned.reseeded(len(self.bouts)).case
+            and all(problem.blame == "xgboost" for problem in problems)
+        )
+
+    def add(self, bout: Bout, cases: int) -> None:
+        self.bouts.append(bout)
+        if len(self.bouts) in LOOKS:
+            self.look(cases)
+
+    def look(self, cases: int) -> None:
+        """A metric's first clear verdict stands, unless a later look proves a change."""
+        if self.has_failed or not self.bouts:
+            return
+        for finding in judge_metrics(self.bouts, self.rules, cases):
+            earlier = self.verdicts.get(finding.metric)
+            rank = ("inconclusive", "unchanged", "improved", "regressed").index
+            if earlier is None or rank(finding.verdict) >= rank(earlier.verdict):
+                self.verdicts[finding.metric] = finding
+
+
+class Comparer:
+    def __init__(self, context: Context, base: Supervisor, head: Supervisor) -> None:
+        self._context, self.base, self.head = context, base, head
+
+    def play(self, matches: Sequence[Match], cases: int | None = None) -> None:
+        """`cases` is the size of the suite that shares the false alarm rate, if it is larger."""
+        context, budget = self._context, self._context.budget
+        cases = cases or len(matches)
+        pending = [match for match in matches if not match.is_settled]
+        if not pending:
+            return
+        for side in (self.base, self.head):
+            side.expect([match.planned for match in pending])
+        header = Comparison(
+            datetime.now(UTC),
+            __version__,
+            context.suite.name,
+            self.base.build,
+            self.head.build,
+            self.base.machine,
+        )
+        started = time.monotonic()
+        try:
+            with contextlib.closing(self._context.store.create(header)) as journal:
+                while pending:
+                    match = min(pending, key=lambda match: match.claim)
+                    spent = time.monotonic() - started
+                    if match.bouts:
+                        budget = budget or max(LEAST_BUDGET, BUDGET_ROUNDS * spent)
+                        if spent >= budget:
+                            break
+                    left = None if budget is None else budget - spent
+                    context.listener.bout_started(match.planned, len(pending), len(matches), left)
+                    bout = hold_bout(self.base, self.head, match.planned.reseeded(len(match.bouts)))
+                    journal.add(bout)
+                    match.add(bout, cases)
+                    match.seconds += time.monotonic() - started - spent
+                    if match.is_settled:
+                        pending.remove(match)
+        finally:
+            for match in pending:
+                match.look(cases)
+
+    def recall(self, matches: Sequence[Match]) -> None:
+        """Replays the newest stored bouts of these two builds on such a machine."""
+        wanted = self.base.build.identity, self.head.build.identity, self.base.machine.kind
+        stored = self._context.store.read(
+            Comparison, Bout, lambda c: (c.base.identity, c.head.identity, c.machine.kind) == wanted
+        )
+        by_id = {match.planned.case.id: match for match in matches}
+        for _, bouts in reversed(list(stored)):
+            for bout in bouts:
+                if (match := by_id.get(bout.head.case.id)) and match.can_continue_with(bout):
+                    match.add(bout, len(matches))
+
+    def findings(self, match: Match) -> list[Finding]:
+        if not match.bouts:
+            return []
+        known, base = match.planned.known, self.base.build
+        outcome = judge_bout_outcome(match.bouts[-1], known, self.head.build.version, base.name)
+        metrics = [] if match.has_failed else list(match.verdicts.values())
+        return [outcome, *metrics] if outcome else metrics

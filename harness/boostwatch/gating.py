@@ -1,0 +1,181 @@
+"""Holds a new run against the stored history, and confirms what looks worse."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import msgspec
+
+from boostwatch.builds.again import ways_to_get
+from boostwatch.comparing import Comparer, Match
+from boostwatch.context import Context
+from boostwatch.errors import BoostwatchError, Exit
+from boostwatch.judge.changes import Limits, limits_of
+from boostwatch.judge.history import Baseline, is_suspect, judge_alone
+from boostwatch.judge.intervals import LOOKS
+from boostwatch.judge.ledger import Ledger
+from boostwatch.judge.outcomes import describe, judge_outcome
+from boostwatch.planning import PlannedCase
+from boostwatch.spec.findings import OUTCOME, Finding, Judgement
+from boostwatch.spec.records import Build, Record
+from boostwatch.store import StoredRun
+from boostwatch.supervisor.measuring import Supervisor
+from boostwatch.units import format_change
+
+
+@dataclass(frozen=True)
+class _Suspect:
+    planned: PlannedCase
+    metric: str
+    value: float
+    baseline: Baseline
+    limits: Limits
+
+
+class Gate:
+    def __init__(
+        self, context: Context, head: Supervisor, result: StoredRun, history: Sequence[StoredRun]
+    ) -> None:
+        self._context, self._head, self._result = context, head, result
+        kind = context.machine.kind
+        self._ledger = Ledger(
+            ((past.run, past.records.values()) for past in history),
+            context.store.read(Judgement, Finding, lambda past: past.machine.kind == kind),
+        )
+        self._repeats: dict[str, list[Record]] = {}
+        self._with_history: set[str] = set()
+
+    def judge(self, cases: Sequence[PlannedCase]) -> tuple[list[Finding], list[str]]:
+        """The findings, which are also stored, and notes on what could not be judged."""
+        run, context = self._result.run, self._context
+        findings = [finding for planned in cases if (finding := self._outcome(planned))]
+        if not run.only:
+            for case, last in self._ledger.vanished(run.suite, [p.case for p in cases]):
+                reason = f"the case has vanished from the suite (ok on {last.build.name})"
+                findings.append(Finding(case.id, OUTCOME, "regressed", reason, Exit.FAILED))
+        by_build: defaultdict[object, list[_Suspect]] = defaultdict(list)
+        for suspect in (suspect for planned in cases for suspect in self._suspects(planned)):
+            by_build[suspect.baseline.run.build.identity].append(suspect)
+        for suspects in by_build.values():
+            findings += self._confirm(suspects, len(cases))
+        findings += self._cleared(findings)
+        if findings:
+            header = Judgement(datetime.now(UTC), run.id, run.started, run.suite, context.machine)
+            with contextlib.closing(context.store.create(header)) as journal:
+                journal.add(*findings)
+        return findings, self._notes()
+
+    def _outcome(self, planned: PlannedCase) -> Finding | None:
+        record = self._result.records[planned.case.id]
+        if record.problem and (excuse := self._ledger.excuse(record)):
+            reason = f"accepted ({excuse}): {describe(record.problem)}"
+            return Finding(record.case.id, OUTCOME, "unchanged", reason, outcome=record.outcome)
+        passed = self._ledger.passed_on(record.case.id)
+        # What the machine lacks today is no fault of a build that has not changed.
+        if record.problem and record.problem.blame == "machine" and passed:
+            passed = None if passed.build.fingerprint == self._head.build.fingerprint else passed
+        version = self._result.run.build.version
+        return judge_outcome(record, planned.known, version, passed.build.name if passed else None)
+
+    def _suspects(self, planned: PlannedCase) -> Iterator[_Suspect]:
+        case, host = planned.case, self._context.machine.host
+        metrics = self._result.records[case.id].metrics
+        for name, rule in planned.rules.items():
+            if name in metrics and (baseline := self._ledger.baseline(case, name, rule, host)):
+                self._with_history.add(case.id)
+                whole = metrics[rule.whole].value if rule.whole else None
+                value, limits = metrics[name].value, limits_of(rule, baseline.level, whole)
+                is_standing = (case.id, name) in self._ledger.standing
+                if is_standing or is_suspect(value, baseline, rule, limits):
+                    yield _Suspect(planned, name, value, baseline, limits)
+
+    def _confirm(self, suspects: list[_Suspect], cases: int) -> Iterator[Finding]:
+        build = suspects[0].baseline.run.build
+        is_same = build.identity == self._head.build.identity
+        verdicts = {} if is_same else self._in_turns(build, suspects, cases)
+        for suspect in suspects:
+            key, past = (suspect.planned.case.id, suspect.metric), suspect.baseline.run
+            finding = verdicts.get(key) or self._alone(suspect, is_same)
+            if finding is None:
+                continue
+            reason = f"{finding.reason}, against {build.name} of {past.started:%Y-%m-%d}"
+            finding = msgspec.structs.replace(finding, reason=reason, baseline=past.id)
+            # Only evidence clears a regression. Stored figures give it by being back to normal.
+            is_doubtful = finding.verdict == "inconclusive" and (
+                key in verdicts or (finding.ratio or 0) - 1 > suspect.limits.tolerated
+            )
+            if is_doubtful and key in self._ledger.standing and not is_same:
+                reason = f"not shown to be mended: {reason}"
+                changes = {"verdict": "regressed", "exit_code": Exit.FAILED, "reason": reason}
+                finding = msgspec.structs.replace(finding, **changes)
+            yield finding
+
+    def _in_turns(
+        self, build: Build, suspects: list[_Suspect], cases: int
+    ) -> dict[tuple[str, str], Finding]:
+        """Nothing, for a baseline that can no longer be had or can no longer run a case."""
+        context = self._context
+        metrics: defaultdict[str, list[str]] = defaultdict(list)
+        for suspect in suspects:
+            metrics[suspect.planned.case.id].append(suspect.metric)
+        planned = {suspect.planned.case.id: suspect.planned for suspect in suspects}
+        matches = [Match.of(planned[key], names) for key, names in metrics.items()]
+        for spec in ways_to_get(build):
+            try:
+                supervising = context.supervising(spec)
+            except BoostwatchError as error:
+                context.listener.say(str(error))
+                continue
+            with supervising as base:
+                if base.build.fingerprint == build.fingerprint:
+                    context.listener.say(
+                        f"Checking {len(matches)} cases in turns with {build.name}"
+                    )
+                    Comparer(context, base, self._head).play(matches, cases)
+                    settled = (match for match in matches if not match.has_failed)
+                    return {(f.case, f.metric): f for m in settled for f in m.verdicts.values()}
+        context.listener.say(f"{build.name} cannot be had again: judging by stored figures")
+        return {}
+
+    def _alone(self, suspect: _Suspect, is_same_build: bool) -> Finding | None:
+        planned, name = suspect.planned, suspect.metric
+        case, rule = planned.case.id, planned.rules[name]
+        if is_same_build and rule.feels_neighbours:
+            ratio = suspect.value / rule.unit(suspect.baseline.level)
+            if ratio - 1 <= suspect.limits.hopeless:
+                return None
+            reason = f"{format_change(ratio - 1)} with the same build, so the machine has changed"
+            return Finding(case, name, "inconclusive", reason, ratio=ratio)
+        if case not in self._repeats:
+            self._repeats[case] = [self._head.measure(planned.reseeded(n)) for n in range(LOOKS[0])]
+        repeats = self._repeats[case]
+        if problem := next((record.problem for record in repeats if record.problem), None):
+            reason = f"could not be measured again: {describe(problem)}"
+            return Finding(case, name, "inconclusive", reason, Exit.NOT_MEASURED)
+        values = [record.metrics[name].value for record in repeats]
+        return judge_alone(case, name, values, suspect.baseline, rule, suspect.limits)
+
+    def _cleared(self, findings: Sequence[Finding]) -> list[Finding]:
+        """Closes the standing findings of cases that were measured and gave no new one."""
+        found = {(finding.case, finding.metric) for finding in findings}
+        return [
+            Finding(case, metric, "improved" if metric == OUTCOME else "unchanged", "mended")
+            for case, metric in self._ledger.standing
+            if (case, metric) not in found
+            and (record := self._result.records.get(case))
+            and not record.problem
+        ]
+
+    def _notes(self) -> list[str]:
+        measured = sum(not record.problem for record in self._result.records.values())
+        known, notes = len(self._with_history), []
+        if known:
+            notes.append(f"{known} of {measured} cases were held against their history.")
+        if measured > known:
+            notes.append(
+                f"No comparable history for {measured - known} of {measured} cases on this "
+                "hardware: this run is their baseline."
+            )
+        return notes

@@ -1,0 +1,1 @@
+"""Pure functions from records to verdicts. docs/verdicts.md has the reasoning."""

@@ -1,0 +1,103 @@
+"""Findings and verdicts on the terminal."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from boostwatch.comparing import Match
+from boostwatch.errors import Exit
+from boostwatch.report.console import say
+from boostwatch.report.terminal import case_cell, case_table, print_problem
+from boostwatch.spec.cases import label_in
+from boostwatch.spec.findings import OUTCOME, Culprit, Finding
+from boostwatch.units import format_change
+
+_MARKS = {
+    "regressed": ("!", "bold red"),
+    "inconclusive": ("?", "yellow"),
+    "improved": ("*", "green"),
+    "unchanged": (" ", ""),
+}
+_COLUMNS = {
+    "matrix_time": "matrix",
+    "train_time": "train",
+    "predict_time": "predict",
+    "host_peak": "host",
+    "device_peak": "GPU",
+    "loss": "loss",
+}
+_VERDICTS = {
+    Exit.PASSED: ("Passed", "bold green"),
+    Exit.FAILED: ("Failed", "bold red"),
+    Exit.BAD_INPUT: ("The suite has a mistake", "bold red"),
+    Exit.NOT_MEASURED: ("Could not measure", "bold yellow"),
+    Exit.INTERRUPTED: ("Interrupted", "bold yellow"),
+}
+
+
+def print_comparison(console: Console, matches: Sequence[Match]) -> None:
+    judged = [match for match in matches if match.verdicts and not match.has_failed]
+    shown = [name for name in _COLUMNS if any(name in match.verdicts for match in judged)]
+    table = case_table(*(_COLUMNS[name] for name in shown), "bouts")
+    table.caption = "! regressed  * improved  ? inconclusive"
+    for match in judged:
+        cells = (_change_cell(match.verdicts.get(name)) for name in shown)
+        table.add_row(case_cell(match.planned.case), *cells, str(len(match.bouts)))
+    if judged:
+        console.print(table)
+    for match in matches:
+        last = match.bouts[-1]
+        if last.base.problem and last.head.problem and last.head.problem.blame == "nobody":
+            print_problem(console, last.head)
+        for why in {w for b in match.bouts for w in (*b.base.disturbances, *b.head.disturbances)}:
+            say(console, f"{match.planned.case.label}: doubtful: {why}", "yellow")
+
+
+def print_findings(
+    console: Console, findings: Sequence[Finding], notes: Sequence[str] = ()
+) -> None:
+    """The worst first. An unchanged metric has no line."""
+    order = list(_MARKS)
+    for finding in sorted(findings, key=lambda f: (order.index(f.verdict), -(f.ratio or 1e99))):
+        label = label_in(finding.case)
+        style = "bold red" if finding.exit_code == Exit.FAILED else _MARKS[finding.verdict][1]
+        if finding.metric == OUTCOME:
+            say(console, f"{label}: {finding.reason}", style)
+        elif finding.verdict != "unchanged":
+            change = f" {format_change(finding.ratio - 1)}" if finding.ratio is not None else ""
+            say(
+                console,
+                f"{label}: {finding.metric} {finding.verdict}{change}: {finding.reason}",
+                style,
+            )
+    for note in notes:
+        say(console, note)
+
+
+def print_verdict(console: Console, code: Exit, findings: Sequence[Finding], detail: str) -> None:
+    counts = Counter(
+        f.verdict for f in findings if f.verdict != "unchanged" and f.metric != OUTCOME
+    )
+    changes = "".join(f"{count} {verdict}; " for verdict, count in counts.items())
+    verdict, style = _VERDICTS[code]
+    say(console, f"{verdict}: {changes}{detail}", style)
+
+
+def print_culprits(console: Console, culprits: Sequence[Culprit]) -> None:
+    for culprit in culprits:
+        doubt = (
+            f", or one of the untested {', '.join(culprit.untested)}" if culprit.untested else ""
+        )
+        subject = f"{label_in(culprit.case)} {culprit.metric}"
+        say(console, f"First bad for {subject}: {culprit.first_bad}{doubt}", "bold")
+    if not culprits:
+        say(console, "No regression was found between GOOD and BAD, so there is nothing to bisect.")
+
+
+def _change_cell(finding: Finding | None) -> Text:
+    if finding is None or finding.ratio is None:
+        return Text()
+    mark, style = _MARKS[finding.verdict]
+    return Text(f" {mark.strip()}{format_change(finding.ratio - 1)}", style)

@@ -1,0 +1,65 @@
+"""What the gate concludes, and the evidence. These types are stored too."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from boostwatch.errors import Exit
+from boostwatch.spec.records import Build, Machine, Outcome, Record
+
+Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
+OUTCOME = "outcome"
+"""The metric of a finding about a failure, a skip or a vanished case."""
+
+
+class Finding(Struct, frozen=True):
+    case: str
+    metric: str
+    verdict: Verdict
+    reason: str
+    exit_code: Exit = Exit.PASSED
+    """What this finding alone would make the command exit with."""
+    ratio: float | None = None
+    interval: tuple[float, float] | None = None
+    base: float | None = None
+    head: float | None = None
+    outcome: Outcome | None = None
+    baseline: str | None = None
+    """For a finding against history, the id of the run that it is held against."""
+
+
+class Culprit(Struct, frozen=True):
+    case: str
+    metric: str
+    first_bad: str
+    untested: list[str]
+    """The builds just before it that could not be judged, any of which may be the first."""
+
+
+class Bout(Struct, frozen=True):
+    """One case on two builds, in a fresh process each. Their timed samples pair up in order."""
+
+    base: Record
+    head: Record
+
+
+class Comparison(Struct, frozen=True):
+    started: datetime
+    boostwatch: str
+    suite: str
+    base: Build
+    head: Build
+    machine: Machine
+
+
+class Judgement(Struct, frozen=True):
+    """Heads the findings of a run, or those that a person has accepted."""
+
+    started: datetime
+    run: str
+    measured: datetime
+    """When that run started."""
+    suite: str
+    machine: Machine
+    accepted_because: str | None = None

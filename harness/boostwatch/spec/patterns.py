@@ -1,0 +1,26 @@
+"""Picks cases by pattern. Only * and ? are special, as labels hold brackets."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from boostwatch.errors import BadInputError
+from boostwatch.spec.cases import label_in
+from boostwatch.spec.strict import suggest
+
+
+def select(labels: Collection[str], patterns: Sequence[str], source: str) -> set[str]:
+    """Whole names, labels or axes are matched; if none is, then any part of a label."""
+    chosen = set() if patterns else set(labels)
+    for pattern in patterns:
+        regex = re.compile(re.escape(label_in(pattern)).replace(r"\*", ".*").replace(r"\?", "."))
+        matched = {label for label in labels if any(map(regex.fullmatch, _handles(label)))}
+        if not (matched := matched or set(filter(regex.search, labels))):
+            names = dict.fromkeys(label.partition("[")[0] for label in labels)
+            raise BadInputError(f"{source} {pattern!r} matches no case. {suggest(pattern, names)}")
+        chosen |= matched
+    return chosen
+
+
+def _handles(label: str) -> list[str]:
+    name, _, axes = label.rpartition("[")
+    return [label, name, *axes.removesuffix("]").split(",")] if label.endswith("]") else [label]

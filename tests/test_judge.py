@@ -1,0 +1,150 @@
+"""The verdicts, on made-up samples whose truth is known."""
+
+import math
+import random
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from scipy.stats import mstats
+
+from boostwatch.comparing import Match
+from boostwatch.errors import Exit
+from boostwatch.judge.history import Point, find_baseline
+from boostwatch.judge.intervals import trimmed_interval
+from boostwatch.spec.findings import Bout
+from boostwatch.spec.metrics import RULES
+from boostwatch.spec.records import Build, Metric, Record, Run
+from test_suite import LAPTOP, plan
+
+MIB = 2**20
+
+
+@pytest.fixture
+def planned(tmp_path):
+    return plan(tmp_path)[0]
+
+
+def play(planned, draw, cases=1, most=256):
+    """`draw` gives the base's and the head's samples of one bout, by metric."""
+    match = Match.of(planned)
+    while not match.is_settled and len(match.bouts) < most:
+        sides = ({name: Metric.of(values) for name, values in side.items()} for side in draw())
+        match.add(Bout(*(Record(planned.case, metrics=side) for side in sides)), cases)
+    match.look(cases)
+    return match
+
+
+def times(rng, ratio, noise=0.02, level=0.1):
+    """Passes and processes are both noisy, the machine drifts, and now and then a pass stalls."""
+
+    def side(factor):
+        factor *= math.exp(rng.gauss(0, noise / 2))
+        stalls = (rng.choice([1] * 19 + [3]) for _ in range(3))
+        return {"train_time": [factor * math.exp(rng.gauss(0, noise)) * stall for stall in stalls]}
+
+    def draw():
+        drift = level * rng.uniform(1, 1.5)
+        return side(drift), side(drift * ratio)
+
+    return draw
+
+
+def verdicts(planned, ratio, runs, cases=10, **options):
+    rng = random.Random(0)
+    matches = [play(planned, times(rng, ratio, **options), cases) for _ in range(runs)]
+    return [match.verdicts["train_time"].verdict for match in matches]
+
+
+def test_interval_agrees_with_scipy():
+    rng = random.Random(0)
+    values = [rng.gauss(0, 1) for _ in range(200)]
+    interval = trimmed_interval(values)
+    assert interval.estimate == pytest.approx(mstats.trimmed_mean(values, (0.2, 0.2)))
+    assert interval.error == pytest.approx(mstats.trimmed_stde(values, (0.2, 0.2)), rel=0.01)
+
+
+def test_slowdown_of_5_percent_is_caught(planned):
+    assert verdicts(planned, 1.05, 100).count("regressed") >= 95
+
+
+@pytest.mark.parametrize("noise", [0.005, 0.02, 0.08])
+def test_equal_builds_raise_no_alarm(planned, noise):
+    assert "regressed" not in verdicts(planned, 1, 200, noise=noise)
+
+
+def test_stopping_early_keeps_false_alarms_under_1_percent_even_at_the_threshold(planned):
+    assert verdicts(planned, 1.015, 500, cases=1).count("regressed") <= 5
+
+
+def test_clear_cases_take_few_bouts(planned):
+    rng = random.Random(0)
+    for ratio, verdict in [(2, "regressed"), (0.5, "improved"), (1, "unchanged")]:
+        match = play(planned, times(rng, ratio, noise=0.005))
+        finding = match.verdicts["train_time"]
+        assert (finding.verdict, len(match.bouts) <= 6) == (verdict, True)
+        assert finding.interval[0] < ratio < finding.interval[1]
+
+
+def test_too_little_evidence_is_inconclusive_and_says_what_is_possible(planned):
+    rng = random.Random(0)
+    close = play(planned, times(rng, 1, noise=0.06), most=8).verdicts["train_time"]
+    assert (close.verdict, close.exit_code) == ("inconclusive", Exit.PASSED)
+    assert f"could not rule out a slowdown of {close.interval[1] - 1:+.1%}" in close.reason
+    for draw, most in [(times(rng, 1, noise=1), 8), (times(rng, 1), 2)]:
+        hopeless = play(planned, draw, most=most).verdicts["train_time"]
+        assert (hopeless.verdict, hopeless.exit_code) == ("inconclusive", Exit.NOT_MEASURED)
+
+
+def test_microseconds_do_not_count(planned):
+    assert set(verdicts(planned, 2, 5, level=0.00005)) == {"unchanged"}
+
+
+@pytest.mark.parametrize("written", ["40%", 0.4])
+def test_threshold_is_set_for_a_case_and_a_metric(tmp_path, written):
+    (planned,) = plan(tmp_path, thresholds={"time": "1%", "train_time": written})
+    assert planned.rules["matrix_time"].threshold == 0.01
+    assert set(verdicts(planned, 1.3, 5)) == {"unchanged"}
+    assert set(verdicts(planned, 1.7, 5)) == {"regressed"}
+
+
+@pytest.mark.parametrize(
+    ("shift", "own_noise", "verdict"), [(1, 0.01, "unchanged"), (1.02, 0.002, "regressed")]
+)
+def test_loss_is_judged_against_its_spread_over_seeds(planned, shift, own_noise, verdict):
+    rng = random.Random(0)
+
+    def draw():
+        of_data = rng.uniform(0.28, 0.32)
+        return [{"loss": [of_data * f * rng.gauss(1, own_noise)]} for f in (1, shift)]
+
+    assert {play(planned, draw).verdicts["loss"].verdict for _ in range(20)} == {verdict}
+
+
+@pytest.mark.parametrize(("extra", "verdict"), [(2, "unchanged"), (10, "regressed")])
+def test_phase_s_peak_is_judged_as_a_share_of_the_whole(planned, extra, verdict):
+    def draw():
+        return [{"host_peak": [100 * MIB], "train_host_peak": [(5 + x) * MIB]} for x in (0, extra)]
+
+    found = play(planned, draw).verdicts
+    assert (found["host_peak"].verdict, found["train_host_peak"].verdict) == ("unchanged", verdict)
+
+
+def baseline_night(levels):
+    rng, first = random.Random(0), datetime(2027, 1, 1, tzinfo=UTC)
+    points = [
+        Point(
+            Run(str(n), first + timedelta(n), "", "", (), (), Build("3", str(n), "", {}), LAPTOP),
+            level * rng.gauss(1, 0.01),
+        )
+        for n, level in enumerate(levels)
+    ]
+    baseline = find_baseline(points, RULES["cpu"]["train_time"], LAPTOP.host)
+    return int(baseline.run.id), round(baseline.level, 1)
+
+
+def test_baseline_stays_before_a_step_or_a_creep_and_follows_an_improvement():
+    assert baseline_night([1] * 30) == (0, 1)
+    assert baseline_night([1] * 10 + [1.3] * 100) == (0, 1)
+    assert baseline_night([1.005**night for night in range(100)]) == (0, 1)
+    assert baseline_night([1] * 10 + [0.5] * 10 + [0.8] * 10) == (10, 0.5)
+    assert baseline_night([1, 0.5]) == (1, 0.5)
