@@ -30,7 +30,7 @@ def play(planned, draw, cases=1, most=256):
     while not match.is_settled and len(match.bouts) < most:
         sides = ({name: Metric.of(values) for name, values in side.items()} for side in draw())
         match.add(Bout(*(Record(planned.case, metrics=side) for side in sides)), cases)
-    match.look(cases)
+    match.look(cases, match.evidence)
     return match
 
 
@@ -59,8 +59,9 @@ def test_interval_agrees_with_scipy():
     rng = random.Random(0)
     values = [rng.gauss(0, 1) for _ in range(200)]
     interval = trimmed_interval(values)
-    assert interval.estimate == pytest.approx(mstats.trimmed_mean(values, (0.2, 0.2)))
-    assert interval.error == pytest.approx(mstats.trimmed_stde(values, (0.2, 0.2)), rel=0.01)
+    limits = (39.01 / 200,) * 2
+    assert interval.estimate == pytest.approx(mstats.trimmed_mean(values, limits))
+    assert interval.error == pytest.approx(mstats.trimmed_stde(values, limits), rel=0.01)
 
 
 def test_slowdown_of_5_percent_is_caught(planned):
@@ -93,6 +94,21 @@ def test_too_little_evidence_is_inconclusive_and_says_what_is_possible(planned):
     for draw, most in [(times(rng, 1, noise=1), 8), (times(rng, 1), 2)]:
         hopeless = play(planned, draw, most=most).verdicts["train_time"]
         assert (hopeless.verdict, hopeless.exit_code) == ("inconclusive", Exit.NOT_MEASURED)
+
+
+def test_gain_too_small_to_prove_is_not_chased(planned):
+    match = play(planned, times(random.Random(0), 0.85, level=0.001))
+    assert (match.verdicts["train_time"].verdict, len(match.bouts) <= 8) == ("unchanged", True)
+
+
+def test_only_doubtful_phases_are_timed_again(planned):
+    rng = random.Random(0)
+
+    def draw():
+        return [{"train_time": [0.1], "predict_time": [rng.uniform(0.1, 0.2)]} for _ in "ab"]
+
+    assert play(planned, draw, most=1).timings == [None, "predict"]
+    assert play(planned, draw, most=4).timings == ["predict"]
 
 
 def test_microseconds_do_not_count(planned):

@@ -8,12 +8,13 @@ from datetime import UTC, datetime
 
 from boostwatch import __version__
 from boostwatch.context import Context
-from boostwatch.judge.changes import is_open, judge_metrics
+from boostwatch.judge.changes import is_evidence, is_open, judge_metric
 from boostwatch.judge.intervals import LOOKS
 from boostwatch.judge.outcomes import judge_bout_outcome
 from boostwatch.planning import PlannedCase
 from boostwatch.spec.findings import Bout, Comparison, Finding
 from boostwatch.spec.metrics import Rule
+from boostwatch.spec.records import Phase
 from boostwatch.supervisor.bouts import hold_bout
 from boostwatch.supervisor.measuring import Supervisor
 
@@ -21,6 +22,9 @@ LEAST_BUDGET = 120.0
 BUDGET_ROUNDS = 12
 """Without a budget, a comparison may take this many times its first bout of every case."""
 _SUSPECT_SHARE = 4
+_SHORT_PHASES: tuple[Phase, ...] = ("matrix", "predict")
+"""These can be repeated alone, many times for the price of one training."""
+_NEED_PASSES = {"train_time", "host_leak", "device_leak"}
 
 
 @dataclass
@@ -33,6 +37,8 @@ class Match:
     verdicts: dict[str, Finding] = field(default_factory=dict)
     seconds: float = 0.0
     least_bouts: int = 1
+    evidence: dict[str, list[Bout]] = field(default_factory=dict)
+    """By metric. A bout may leave out the times that are already clear."""
 
     @classmethod
     def of(cls, planned: PlannedCase, metrics: Collection[str] | None = None) -> "Match":
@@ -47,8 +53,25 @@ class Match:
     def is_settled(self) -> bool:
         if self.has_failed or len(self.bouts) >= LOOKS[-1]:
             return True
-        fewest = max(self.least_bouts, LOOKS[0] if self.rules else 1)
-        return len(self.bouts) >= fewest and not any(map(is_open, self.verdicts.values()))
+        return len(self.bouts) >= self.least_bouts and not self.doubts
+
+    @property
+    def doubts(self) -> list[str]:
+        """The metrics that need more bouts."""
+        return [
+            name
+            for name in (self.evidence if self.bouts else self.rules)
+            if name not in self.verdicts
+            or is_open(self.verdicts[name], self.rules[name], len(self.bouts))
+        ]
+
+    @property
+    def timings(self) -> list[Phase | None]:
+        """What the next bout has to time: whole passes (None), and phases alone."""
+        doubts = self.doubts
+        needs_passes = len(self.bouts) < self.least_bouts or _NEED_PASSES.intersection(doubts)
+        alone = [phase for phase in _SHORT_PHASES if f"{phase}_time" in doubts]
+        return [None, *alone] if needs_passes else [*alone]
 
     @property
     def claim(self) -> tuple[int, float]:
@@ -71,14 +94,15 @@ class Match:
 
     def add(self, bout: Bout, cases: int) -> None:
         self.bouts.append(bout)
-        if len(self.bouts) in LOOKS:
-            self.look(cases)
+        measured = [name for name, rule in self.rules.items() if is_evidence(bout, name, rule)]
+        for name in measured:
+            self.evidence.setdefault(name, []).append(bout)
+        self.look(cases, [name for name in measured if len(self.evidence[name]) in LOOKS])
 
-    def look(self, cases: int) -> None:
+    def look(self, cases: int, names: Collection[str]) -> None:
         """A metric's first clear verdict stands, unless a later look proves a change."""
-        if self.has_failed or not self.bouts:
-            return
-        for finding in judge_metrics(self.bouts, self.rules, cases):
+        for name in names:
+            finding = judge_metric(name, self.evidence, self.rules, cases)
             earlier = self.verdicts.get(finding.metric)
             rank = ("inconclusive", "unchanged", "improved", "regressed").index
             if earlier is None or rank(finding.verdict) >= rank(earlier.verdict):
@@ -118,7 +142,8 @@ class Comparer:
                             break
                     left = None if budget is None else budget - spent
                     context.listener.bout_started(match.planned, len(pending), len(matches), left)
-                    bout = hold_bout(self.base, self.head, match.planned.reseeded(len(match.bouts)))
+                    planned = match.planned.reseeded(len(match.bouts))
+                    bout = hold_bout(self.base, self.head, planned, match.timings)
                     journal.add(bout)
                     match.add(bout, cases)
                     match.seconds += time.monotonic() - started - spent
@@ -126,7 +151,7 @@ class Comparer:
                         pending.remove(match)
         finally:
             for match in pending:
-                match.look(cases)
+                match.look(cases, match.evidence)
 
     def recall(self, matches: Sequence[Match]) -> None:
         """Replays the newest stored bouts of these two builds on such a machine."""

@@ -22,7 +22,7 @@ from boostwatch.spec.findings import OUTCOME, Finding, Judgement
 from boostwatch.spec.records import Build, Record
 from boostwatch.store import StoredRun
 from boostwatch.supervisor.measuring import Supervisor
-from boostwatch.units import format_change
+from boostwatch.units import format_change, format_count
 
 
 @dataclass(frozen=True)
@@ -130,9 +130,8 @@ class Gate:
                 continue
             with supervising as base:
                 if base.build.fingerprint == build.fingerprint:
-                    context.listener.say(
-                        f"Checking {len(matches)} cases in turns with {build.name}"
-                    )
+                    count = format_count(len(matches), "case")
+                    context.listener.say(f"Checking {count} in turns with {build.name}")
                     Comparer(context, base, self._head).play(matches, cases)
                     settled = (match for match in matches if not match.has_failed)
                     return {(f.case, f.metric): f for m in settled for f in m.verdicts.values()}
@@ -171,11 +170,11 @@ class Gate:
     def _notes(self) -> list[str]:
         measured = sum(not record.problem for record in self._result.records.values())
         known, notes = len(self._with_history), []
+        cases = format_count(measured, "case")
         if known:
-            notes.append(f"{known} of {measured} cases were held against their history.")
+            notes.append(f"Held against their history: {known} of {cases}.")
         if measured > known:
             notes.append(
-                f"No comparable history for {measured - known} of {measured} cases on this "
-                "hardware: this run is their baseline."
+                f"No comparable history for {measured - known} of {cases}: this run is the baseline."
             )
         return notes

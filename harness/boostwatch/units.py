@@ -25,6 +25,10 @@ def parse_bytes(number: str, unit: str) -> int:
     return int(Decimal(number.replace(",", "")) * 1024**power)
 
 
+def format_count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def format_change(share: float) -> str:
     return f"{share:+.1%}" if share < 1 else f"x{1 + share:.3g}"
 

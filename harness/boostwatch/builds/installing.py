@@ -52,9 +52,9 @@ def install(spec: BuildSpec, gpus: Sequence[Gpu], say: Callable[[str], None]) ->
     """A commit is compiled for `gpus`. `say` is told of work that takes a while."""
     python, paths = spec.python or OWN_PYTHON, [spec.folder] if spec.folder else []
 
-    def announced(action: str, fill: Callable[[Path, Path], None]) -> Callable[[Path, Path], None]:
+    def announced(message: str, fill: Callable[[Path, Path], None]) -> Callable[[Path, Path], None]:
         def announce_and_fill(target: Path, scratch: Path) -> None:
-            say(f"{action} {spec.text}")
+            say(message)
             fill(target, scratch)
 
         return announce_and_fill
@@ -62,10 +62,12 @@ def install(spec: BuildSpec, gpus: Sequence[Gpu], say: Callable[[str], None]) ->
     try:
         if commit := spec.commit:
             targets = sorted({gpu.compute_capability.replace(".", "") for gpu in gpus})
-            fill = announced("Building", lambda *to: compile_commit(commit, python, targets, *to))
+            fill = announced(
+                f"Building {spec.text}", lambda *to: compile_commit(commit, python, targets, *to)
+            )
             paths.append(cached_folder(commit.sha[:12], [commit.sha, targets, _OWN_ABI], fill))
         for pin in (pins := [_made_exact(pin, python) for pin in spec.pins]):
-            fill = announced("Installing", _installer(pin, python))
+            fill = announced(f"Installing {pin.name} {pin.version}", _installer(pin, python))
             paths.append(cached_folder(f"{pin.name}-{pin.version}", _key(pin, python), fill))
         if python != OWN_PYTHON or any(not (p.is_xgboost or p.is_file) for p in pins):
             paths.append(_companions(pins, python))

@@ -9,6 +9,7 @@ from boostwatch.errors import Exit
 from boostwatch.judge.outcomes import combined, exit_code
 from boostwatch.report import document, terminal, verdicts
 from boostwatch.report.document import Document
+from boostwatch.units import format_count
 
 
 class Contest:
@@ -41,7 +42,8 @@ class Contest:
         verdicts.print_comparison(frame.console, played)
         verdicts.print_findings(frame.console, findings)
         bouts = sum(len(match.bouts) for match in played)
-        verdicts.print_verdict(frame.console, code, findings, f"{len(played)} cases, {bouts} bouts")
+        extent = f"{format_count(len(played), 'case')}, {format_count(bouts, 'bout')}"
+        verdicts.print_verdict(frame.console, code, findings, extent)
         builds = {"base": comparer.base.build, "head": comparer.head.build} if comparer else {}
         return code, document.comparison_document(played, builds, findings, code) | frame.extra
 

@@ -15,6 +15,8 @@ from boostwatch.units import format_change, format_metric
 TOO_NOISY = 0.25
 """A case is not measured at all if a change of this much over its threshold is still possible."""
 _NOISY_FLOORS = 10
+_NOTABLE_GAIN = 0.05
+_BOUTS_FOR_A_GAIN = LOOKS[2]
 _MORE = {"time": "a slowdown", "memory": "a rise", "leak": "a leak", "loss": "a rise"}
 
 
@@ -35,18 +37,21 @@ def limits_of(rule: Rule, base: float, whole: float | None) -> Limits:
     return Limits(*(amount / rule.unit(base) for amount in (tolerated, excluded, hopeless)))
 
 
-def judge_metrics(bouts: Sequence[Bout], rules: Mapping[str, Rule], cases: int) -> list[Finding]:
+def is_evidence(bout: Bout, name: str, rule: Rule) -> bool:
+    # Times stay comparable beside a neighbour, as it meets both builds in turn.
+    is_disturbed = bout.base.disturbances or bout.head.disturbances
+    if is_disturbed and rule.feels_neighbours and rule.group != "time":
+        return False
+    return name in bout.base.metrics and name in bout.head.metrics
+
+
+def judge_metric(
+    name: str, evidence: Mapping[str, Sequence[Bout]], rules: Mapping[str, Rule], cases: int
+) -> Finding:
     """For one case of a suite of `cases`. Times share one false alarm rate, the rest another."""
-    names = [n for n in rules if all(n in b.base.metrics and n in b.head.metrics for b in bouts)]
-    if any(bout.base.disturbances or bout.head.disturbances for bout in bouts):
-        # Times stay comparable, as the neighbour meets both builds in turn.
-        names = [n for n in names if rules[n].group == "time" or not rules[n].feels_neighbours]
-    times = sum(rules[name].group == "time" for name in names)
-    findings = []
-    for name in names:
-        peers = times if rules[name].group == "time" else len(names) - times
-        findings.append(_judge(bouts, name, rules[name], FALSE_ALARM_RATE / (cases * peers)))
-    return findings
+    is_time = rules[name].group == "time"
+    peers = sum((rules[other].group == "time") == is_time for other in evidence)
+    return _judge(evidence[name], name, rules[name], FALSE_ALARM_RATE / (cases * peers))
 
 
 def _judge(bouts: Sequence[Bout], name: str, rule: Rule, alarm_rate: float) -> Finding:
@@ -84,7 +89,12 @@ def _judge(bouts: Sequence[Bout], name: str, rule: Rule, alarm_rate: float) -> F
     code = Exit.PASSED
     if sure_low > limits.tolerated:
         verdict, code, low = "regressed", Exit.FAILED, sure_low
-        reason = f"{values}: at least {format_change(low)}, and {limits.tolerated:.1%} is tolerated"
+        unit = rule.unit(base)
+        least, tolerated = format_change(low), f"{limits.tolerated:.1%}"
+        if rule.group == "leak" or unit > base:  # a share of next to nothing says little
+            least, tolerated = (format_metric(name, s * unit) for s in (low, limits.tolerated))
+            least += " more"
+        reason = f"{values}: at least {least}, and {tolerated} is tolerated"
     elif sure_high < -min(limits.tolerated, 0.5):
         verdict, high = "improved", sure_high
         reason = f"{values}: at least {format_change(high)}"
@@ -108,8 +118,11 @@ def _change(bout: Bout, name: str, rule: Rule, scale: float) -> float:
     )
 
 
-def is_open(finding: Finding) -> bool:
+def is_open(finding: Finding, rule: Rule, bouts: int) -> bool:
     """Whether more bouts could change the verdict to one that matters."""
-    if finding.verdict == "unchanged" and finding.interval and finding.metric.endswith("_time"):
-        return finding.interval[1] < 0.95  # probably an improvement, and soon provably
+    if finding.verdict == "unchanged" and finding.interval and rule.group == "time":
+        # A likely improvement is worth a few more bouts, as it changes no exit code.
+        gain = 1 - finding.interval[1]
+        is_likely = gain > _NOTABLE_GAIN and gain * (finding.base or 0) > rule.floor
+        return is_likely and bouts < _BOUTS_FOR_A_GAIN
     return finding.verdict == "inconclusive"

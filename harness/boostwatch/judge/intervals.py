@@ -25,7 +25,8 @@ class Interval(NamedTuple):
 
 def trimmed_interval(changes: Sequence[float]) -> Interval:
     """Tukey and McLaughlin's trimmed mean, so that a few disturbed bouts do not blur the rest."""
-    ordered, cut = sorted(changes), int(len(changes) * _TRIMMED)
+    # One fewer than the share, as a few bouts have no degrees of freedom to spare.
+    ordered, cut = sorted(changes), max(int(len(changes) * _TRIMMED) - 1, 0)
     kept = ordered[cut : len(ordered) - cut]
     winsorized = [kept[0]] * cut + kept + [kept[-1]] * cut
     centre = statistics.fmean(winsorized)

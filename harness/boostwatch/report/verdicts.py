@@ -12,8 +12,10 @@ from boostwatch.report.console import say
 from boostwatch.report.terminal import case_cell, case_table, print_problem
 from boostwatch.spec.cases import label_in
 from boostwatch.spec.findings import OUTCOME, Culprit, Finding
+from boostwatch.spec.metrics import RULES
 from boostwatch.units import format_change
 
+_RULES = RULES["cuda"]
 _MARKS = {
     "regressed": ("!", "bold red"),
     "inconclusive": ("?", "yellow"),
@@ -41,12 +43,12 @@ def print_comparison(console: Console, matches: Sequence[Match]) -> None:
     judged = [match for match in matches if match.verdicts and not match.has_failed]
     shown = [name for name in _COLUMNS if any(name in match.verdicts for match in judged)]
     table = case_table(*(_COLUMNS[name] for name in shown), "bouts")
-    table.caption = "! regressed  * improved  ? inconclusive"
     for match in judged:
         cells = (_change_cell(match.verdicts.get(name)) for name in shown)
         table.add_row(case_cell(match.planned.case), *cells, str(len(match.bouts)))
     if judged:
         console.print(table)
+        say(console, "! regressed  * improved  ? inconclusive", "dim")
     for match in matches:
         last = match.bouts[-1]
         if last.base.problem and last.head.problem and last.head.problem.blame == "nobody":
@@ -58,28 +60,24 @@ def print_comparison(console: Console, matches: Sequence[Match]) -> None:
 def print_findings(
     console: Console, findings: Sequence[Finding], notes: Sequence[str] = ()
 ) -> None:
-    """The worst first. An unchanged metric has no line."""
+    """The worst first. An unchanged metric has no line, nor has a phase's lower peak."""
     order = list(_MARKS)
     for finding in sorted(findings, key=lambda f: (order.index(f.verdict), -(f.ratio or 1e99))):
         label = label_in(finding.case)
         style = "bold red" if finding.exit_code == Exit.FAILED else _MARKS[finding.verdict][1]
         if finding.metric == OUTCOME:
             say(console, f"{label}: {finding.reason}", style)
-        elif finding.verdict != "unchanged":
-            change = f" {format_change(finding.ratio - 1)}" if finding.ratio is not None else ""
-            say(
-                console,
-                f"{label}: {finding.metric} {finding.verdict}{change}: {finding.reason}",
-                style,
-            )
+        elif _is_news(finding):
+            subject = f"{label}: {finding.metric} {finding.verdict}"
+            if finding.ratio is not None and _RULES[finding.metric].group in ("time", "loss"):
+                subject += f" {format_change(finding.ratio - 1)}"
+            say(console, f"{subject}: {finding.reason}", style)
     for note in notes:
         say(console, note)
 
 
 def print_verdict(console: Console, code: Exit, findings: Sequence[Finding], detail: str) -> None:
-    counts = Counter(
-        f.verdict for f in findings if f.verdict != "unchanged" and f.metric != OUTCOME
-    )
+    counts = Counter(f.verdict for f in findings if f.metric != OUTCOME and _is_news(f))
     changes = "".join(f"{count} {verdict}; " for verdict, count in counts.items())
     verdict, style = _VERDICTS[code]
     say(console, f"{verdict}: {changes}{detail}", style)
@@ -94,6 +92,11 @@ def print_culprits(console: Console, culprits: Sequence[Culprit]) -> None:
         say(console, f"First bad for {subject}: {culprit.first_bad}{doubt}", "bold")
     if not culprits:
         say(console, "No regression was found between GOOD and BAD, so there is nothing to bisect.")
+
+
+def _is_news(finding: Finding) -> bool:
+    is_lower_part = finding.verdict == "improved" and _RULES[finding.metric].whole
+    return finding.verdict != "unchanged" and not is_lower_part
 
 
 def _change_cell(finding: Finding | None) -> Text:

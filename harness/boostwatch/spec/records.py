@@ -131,7 +131,7 @@ def pooled(records: Sequence[Record]) -> Record:
             name: Metric.of(
                 [x for r in records if name in r.metrics for x in r.metrics[name].samples]
             )
-            for name in last.metrics
+            for name in sorted({n for r in records for n in r.metrics if not last.problem})
         },
         problem=last.problem,
         disturbances=tuple({why for record in records for why in record.disturbances}),

@@ -3,35 +3,43 @@
 import contextlib
 import random
 import time
+from collections.abc import Sequence
 
 import psutil
 
 from boostwatch.planning import PlannedCase
 from boostwatch.spec.findings import Bout
+from boostwatch.spec.records import Phase
 from boostwatch.supervisor.measuring import Sitting, Supervisor
 from boostwatch.worker.protocol import Time
 
 _PAIRS = (3, 40)
 _SECONDS = {"cpu": 0.4, "cuda": 1.2}
 """The least time in a bout's timed passes. It is about what starting its two workers costs."""
+_ALONE_SHARE = 0.3
+"""Of that time, for a phase that is repeated alone."""
 _SLOW_SECONDS = 5.0
 """Passes that take this long are steady enough to need no more pairs in one process."""
 _SHARED_MEMORY = 0.4
 
 
-def hold_bout(base: Supervisor, head: Supervisor, planned: PlannedCase) -> Bout:
+def hold_bout(
+    base: Supervisor, head: Supervisor, planned: PlannedCase, timings: Sequence[Phase | None]
+) -> Bout:
     gpu = planned.gpu_in(base.machine)
     room = psutil.virtual_memory().available, gpu.memory if gpu else 0
     with (head if base.obstacle(planned) else base).turn(planned):
         if planned.need.fits(*(int(size * _SHARED_MEMORY) for size in room)):
-            bout = _side_by_side(base, head, planned)
+            bout = _side_by_side(base, head, planned, timings)
             # The other worker's memory must not be what makes a case fail.
             if not {bout.base.outcome, bout.head.outcome} & {"host_oom", "device_oom"}:
                 return bout
         return _one_after_the_other(base, head, planned)
 
 
-def _side_by_side(base: Supervisor, head: Supervisor, planned: PlannedCase) -> Bout:
+def _side_by_side(
+    base: Supervisor, head: Supervisor, planned: PlannedCase, timings: Sequence[Phase | None]
+) -> Bout:
     sittings = [Sitting(base, planned), Sitting(head, planned)]
     first, second = random.sample(sittings, 2)
     with contextlib.closing(first), contextlib.closing(second):
@@ -40,12 +48,8 @@ def _side_by_side(base: Supervisor, head: Supervisor, planned: PlannedCase) -> B
         first.has_partner = second.has_partner = True
         second.profile()
         second.pause()
-        started, pairs = time.monotonic(), 0
-        while not (first.problem or second.problem or _is_enough(planned, pairs, started)):
-            for sitting in random.sample(sittings, 2):
-                sitting.time(Time(1, 1))
-                sitting.pause()
-            pairs += 1
+        for only in timings:
+            _take_turns(sittings, planned, only)
         # A fault that takes a few calls to show may be in both builds.
         if first.problem or second.problem:
             for sitting in sittings:
@@ -53,13 +57,19 @@ def _side_by_side(base: Supervisor, head: Supervisor, planned: PlannedCase) -> B
     return Bout(*(sitting.record() for sitting in sittings))
 
 
-def _is_enough(planned: PlannedCase, pairs: int, started: float) -> bool:
-    if planned.samples:
-        return pairs >= planned.samples
-    fewest, most = _PAIRS
-    seconds = time.monotonic() - started
-    is_long = seconds >= _SECONDS[planned.case.work.device]
-    return pairs >= most or (is_long and pairs >= fewest) or seconds >= _SLOW_SECONDS
+def _take_turns(sittings: list[Sitting], planned: PlannedCase, only: Phase | None) -> None:
+    fewest, most = (planned.samples, planned.samples) if planned.samples else _PAIRS
+    enough = _SECONDS[planned.case.work.device] * (_ALONE_SHARE if only else 1)
+    started = time.monotonic()
+    for pairs in range(1, most + 1):
+        for sitting in random.sample(sittings, 2):
+            if any(other.problem for other in sittings):
+                return
+            sitting.time(Time(1, 1, only=only))
+            sitting.pause()
+        seconds = time.monotonic() - started
+        if seconds >= (enough if pairs >= fewest else _SLOW_SECONDS) and not planned.samples:
+            return
 
 
 def _one_after_the_other(base: Supervisor, head: Supervisor, planned: PlannedCase) -> Bout:

@@ -45,6 +45,8 @@ class Time(_Message, frozen=True):
     fewest: int
     most: int
     seconds: float = 0.0
+    only: Phase | None = None
+    """`matrix` or `predict`, to repeat that phase without the rest of a pass."""
 
 
 class Imported(_Message, frozen=True):

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 REHEARSAL_ROWS = 512
 REHEARSAL_ROUNDS = 2
 LEAK_CALLS = 3
+BURST_SECONDS = 0.02
 
 
 class Trial:
@@ -52,7 +53,7 @@ class Trial:
         self._scored: Array = None
 
     def profile(self) -> Samples:
-        gpu, values = self._gpu, dict[str, float]()
+        gpu, values, models = self._gpu, dict[str, float](), list[bridge.Booster]()
         peaks = {"device": PeakMeter(gpu)} if gpu else {}
         self._phases.announce("setup")
         with gpu.watched(self._beacon.note_refusal) if gpu else contextlib.nullcontext():
@@ -67,9 +68,9 @@ class Trial:
             gc.collect()
             peaks["host"] = PeakMeter(ResidentMemory())
             self._phases.meters = list(peaks.values())
-            predictions = self._run_pass(
-                self._work, self._feed, lambda booster: values.update(self._predict_leaks(booster))
-            )
+            predictions = self._run_pass(self._work, self._feed, models.append)
+            self._model = models.pop()
+            values |= self._predict_leaks()
         values |= self._score(predictions)
         if self._work.batch_rows is None:
             values["data_time"] = stopwatch.seconds["data"]
@@ -87,22 +88,37 @@ class Trial:
         for taken in range(request.most):
             if taken >= request.fewest and time.monotonic() >= deadline:
                 break
-            stopwatch = Stopwatch()
-            self._phases.meters = [stopwatch]
-            values = self._score(self._run_pass(self._work, self._feed))
-            values |= {f"{phase}_time": seconds for phase, seconds in stopwatch.seconds.items()}
+            values = self._time_alone(request.only) if request.only else self._time_pass()
             # This also collects the pass's garbage, so that the next does not pay for it.
-            values |= self._leaks.growth()
+            leaks = self._leaks.growth()
+            values |= {} if request.only else leaks
             for name, value in values.items():
                 samples[name].append(value)
         return samples
 
-    def _predict_leaks(self, booster: bridge.Booster) -> dict[str, float]:
+    def _time_pass(self) -> dict[str, float]:
+        self._phases.meters = [stopwatch := Stopwatch()]
+        scores = self._score(self._run_pass(self._work, self._feed))
+        return scores | {f"{phase}_time": seconds for phase, seconds in stopwatch.seconds.items()}
+
+    def _time_alone(self, phase: Phase) -> dict[str, float]:
+        """The fastest call of a burst, as threads that were just resumed take a while to spread."""
+        deadline, fastest = time.monotonic() + BURST_SECONDS, math.inf
+        while fastest == math.inf or time.monotonic() < deadline:
+            self._phases.meters = [stopwatch := Stopwatch()]
+            if phase == "matrix":
+                self._make_matrix(self._work, self._feed)
+            else:
+                self._predict(self._work, self._feed, self._model)
+            fastest = min(fastest, stopwatch.seconds[phase])
+        return {f"{phase}_time": fastest}
+
+    def _predict_leaks(self) -> dict[str, float]:
         """What every call keeps while the model lives. A cache that fills once is no leak."""
         meter, growths = LeakMeter(self._gpu.level if self._gpu else None), []
         for _ in range(LEAK_CALLS):
             self._phases.announce("predict")
-            bridge.predict(self._work, booster, self._feed.holdout.features)
+            bridge.predict(self._work, self._model, self._feed.holdout.features)
             growths.append(meter.growth())
         return {f"predict_{name}": min(growth[name] for growth in growths) for name in growths[0]}
 
@@ -137,16 +153,10 @@ class Trial:
     ) -> Array:
         """Returns the held-out predictions. The model is freed here, where its faults belong."""
         phases, params = self._phases, bridge.training_params(work)
-        make_matrix = bridge.matrix_maker(work, feed, self._scratch)
-        with phases.measure("matrix"):
-            matrix = make_matrix()
-        if (shape := bridge.shape_of(matrix)) != (work.rows, work.cols) and work.rows:
-            _wrong("matrix", f"the matrix has the shape {shape}, not {work.rows, work.cols}")
+        matrix = self._make_matrix(work, feed)
         with phases.measure("train"):
             booster = bridge.train(params, matrix, work.rounds)
-        with phases.measure("predict"):
-            predictions = bridge.predict(work, booster, feed.holdout.features)
-        predictions = np.array(to_host(predictions))
+        predictions = np.array(to_host(self._predict(work, feed, booster)))
         if examine:
             examine(booster)
         phases.announce("train")
@@ -155,6 +165,18 @@ class Trial:
         if (rounds := bridge.rounds_of(booster)) != work.rounds:
             _wrong("train", f"the model has {rounds} rounds, not {work.rounds}")
         return predictions
+
+    def _make_matrix(self, work: Work, feed: Feed) -> bridge.Matrix:
+        make_matrix = bridge.matrix_maker(work, feed, self._scratch)
+        with self._phases.measure("matrix"):
+            matrix = make_matrix()
+        if (shape := bridge.shape_of(matrix)) != (work.rows, work.cols) and work.rows:
+            _wrong("matrix", f"the matrix has the shape {shape}, not {work.rows, work.cols}")
+        return matrix
+
+    def _predict(self, work: Work, feed: Feed, booster: bridge.Booster) -> Array:
+        with self._phases.measure("predict"):
+            return bridge.predict(work, booster, feed.holdout.features)
 
     def _score(self, predictions: Array) -> dict[str, float]:
         """Nothing, if these predictions have been scored already."""
