@@ -174,7 +174,6 @@ class Gate:
         if known:
             notes.append(f"Held against their history: {known} of {cases}.")
         if measured > known:
-            notes.append(
-                f"No comparable history for {measured - known} of {cases}: this run is the baseline."
-            )
+            new = measured - known
+            notes.append(f"No comparable history for {new} of {cases}: this run is the baseline.")
         return notes

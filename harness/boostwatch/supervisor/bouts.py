@@ -14,8 +14,8 @@ from boostwatch.supervisor.measuring import Sitting, Supervisor
 from boostwatch.worker.protocol import Time
 
 _PAIRS = (3, 40)
-_SECONDS = {"cpu": 0.4, "cuda": 1.2}
-"""The least time in a bout's timed passes. It is about what starting its two workers costs."""
+_SECONDS = 0.4
+"""The least time in a bout's timed passes. Beyond it, fresh processes tell more."""
 _ALONE_SHARE = 0.3
 """Of that time, for a phase that is repeated alone."""
 _SLOW_SECONDS = 5.0
@@ -59,7 +59,7 @@ def _side_by_side(
 
 def _take_turns(sittings: list[Sitting], planned: PlannedCase, only: Phase | None) -> None:
     fewest, most = (planned.samples, planned.samples) if planned.samples else _PAIRS
-    enough = _SECONDS[planned.case.work.device] * (_ALONE_SHARE if only else 1)
+    enough = _SECONDS * (_ALONE_SHARE if only else 1)
     started = time.monotonic()
     for pairs in range(1, most + 1):
         for sitting in random.sample(sittings, 2):
