@@ -5,8 +5,7 @@ import pytest
 import xgboost
 
 from boostwatch.data.sources import open_source
-from boostwatch.worker.feed import Batch
-from boostwatch.worker.scoring import expected_shape, score
+from boostwatch.worker.scoring import Answers, expected_shape, score
 from test_suite import plan
 
 
@@ -42,6 +41,6 @@ def test_score_agrees_with_xgboost(tmp_path, dataset, params, ours, theirs):
     ]
     booster = xgboost.train(work.params | {"eval_metric": theirs}, matrices[0], 10)
     predictions = booster.inplace_predict(holdout.values)
-    assert np.shape(predictions) == expected_shape(work)
-    scores = score(work, Batch(None, holdout.labels, holdout.weights, holdout.queries), predictions)
+    assert np.shape(predictions) == expected_shape(work, work.holdout_rows)
+    scores = score(work, Answers(holdout.labels, holdout.weights, holdout.queries), predictions)
     assert scores[ours] == pytest.approx(float(booster.eval(matrices[1]).split(":")[-1]), rel=1e-4)

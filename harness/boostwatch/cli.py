@@ -40,6 +40,9 @@ Metrics = Annotated[
     list[str] | None,
     typer.Option("--metric", metavar="NAME", help="A metric, or: time, memory, leak, outcome."),
 ]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run Dask cases on this cluster of yours.")
+]
 Build = Annotated[str, typer.Argument(show_default=False)]
 BUILDS = (
     'A BUILD is a release (3.2.0), requirements ("xgboost-cpu==3.2.0 pandas==2.2.3"), a wheel, '
@@ -76,6 +79,7 @@ def run(
     resume: Annotated[
         bool, typer.Option("--resume", help="Run only what the last such run left undone.")
     ] = False,
+    scheduler: Scheduler = None,
     budget: Budget = None,
     as_json: AsJson = False,
 ) -> None:
@@ -84,7 +88,7 @@ def run(
     from boostwatch.commands.shared import Frame
 
     with _exiting(as_json):
-        frame = Frame(suite, only or [], results, as_json, samples, budget)
+        frame = Frame(suite, only or [], results, as_json, samples, budget, scheduler)
         raise typer.Exit(run(frame, xgboost or [], resume))
 
 
@@ -148,13 +152,14 @@ def plan(
     suite: SuiteName = "default",
     only: Only = None,
     results: Annotated[Path, typer.Option(hidden=True)] = RESULTS,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """List cases, the memory they need, and what would be skipped."""
     from boostwatch.commands.plan import plan
 
     with _exiting(as_json):
-        raise typer.Exit(plan(suite, only or [], as_json))
+        raise typer.Exit(plan(suite, only or [], scheduler, as_json))
 
 
 @app.command(epilog=BUILDS)

@@ -117,7 +117,7 @@ class Comparer:
         """`cases` is the size of the suite that shares the false alarm rate, if it is larger."""
         context, budget = self._context, self._context.budget
         cases = cases or len(matches)
-        pending = [match for match in matches if not match.is_settled]
+        pending = sorted((m for m in matches if not m.is_settled), key=lambda m: m.planned.turn)
         if not pending:
             return
         for side in (self.base, self.head):

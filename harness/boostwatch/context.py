@@ -22,6 +22,8 @@ class Context:
     listener: Listener
     budget: float | None = None
     """Seconds for each comparison of two builds."""
+    scheduler: str | None = None
+    """The address of the user's own Dask cluster."""
 
     @cached_property
     def cases(self) -> list[PlannedCase]:
@@ -40,4 +42,5 @@ class Context:
         return install(spec, self.machine.gpus if needs_cuda else (), self.listener.say)
 
     def supervising(self, spec: BuildSpec) -> contextlib.AbstractContextManager[Supervisor]:
-        return contextlib.closing(Supervisor(self.install(spec), self.machine, self.listener.say))
+        supervisor = Supervisor(self.install(spec), self.machine, self.listener.say, self.scheduler)
+        return contextlib.closing(supervisor)

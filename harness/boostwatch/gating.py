@@ -94,7 +94,10 @@ class Gate:
     def _confirm(self, suspects: list[_Suspect], cases: int) -> Iterator[Finding]:
         build = suspects[0].baseline.run.build
         is_same = build.identity == self._head.build.identity
-        verdicts = {} if is_same else self._in_turns(build, suspects, cases)
+        # The build on a user's cluster is not the harness's to swap.
+        swappable = [s for s in suspects if not (self._context.scheduler and s.planned.turn)]
+        verdicts = self._in_turns(build, swappable, cases) if swappable and not is_same else {}
+
         for suspect in suspects:
             key, past = (suspect.planned.case.id, suspect.metric), suspect.baseline.run
             finding = verdicts.get(key) or self._alone(suspect, is_same)

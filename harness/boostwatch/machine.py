@@ -78,6 +78,10 @@ def processes_on(gpu: Gpu) -> int:
     return 0
 
 
+def bytes_used(gpu: Gpu) -> int:
+    return int(pynvml.nvmlDeviceGetMemoryInfo(_handle(gpu)).used)
+
+
 def joules_used(gpu: Gpu) -> float | None:
     """The GPU's energy counter, if it has one."""
     with contextlib.suppress(pynvml.NVMLError):

@@ -1,20 +1,22 @@
 """Decides, without running anything, what each bench will do here and whether it can."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from boostwatch.machine import default_threads
 from boostwatch.resolving import SEED_PARAMS, Resolver, size_of
-from boostwatch.spec.cases import Case, Device, Work
+from boostwatch.spec.cases import Case, ClusterShape, Work
 from boostwatch.spec.known import KnownFailure
-from boostwatch.spec.memory import Need, least_need, likely_need
+from boostwatch.spec.memory import Need, least_need, likely_need, room_for
 from boostwatch.spec.metrics import Rule, rules_for
 from boostwatch.spec.records import Build, Gpu, Machine, Problem
 from boostwatch.spec.suite import Bench
 from boostwatch.units import format_bytes
+from boostwatch.worker.needs import packages_for
 
 MAX_COLS = 2**31 - 1
+_DASK_WORKER_BYTES = 2**27
 
 
 class PlannedCase(Struct, frozen=True):
@@ -28,8 +30,21 @@ class PlannedCase(Struct, frozen=True):
     rules: dict[str, Rule]
     known: tuple[KnownFailure, ...]
 
-    def gpu_in(self, machine: Machine) -> Gpu | None:
-        return machine.gpus[0] if self.case.work.device == "cuda" else None
+    @property
+    def is_timed(self) -> bool:
+        return self.samples != 0
+
+    @property
+    def turn(self) -> tuple[ClusterShape, ...]:
+        """Sorted by this, cases that can share a cluster follow one another."""
+        work = self.case.work
+        return (work.cluster_shape,) if work.engine == "dask" else ()
+
+    def gpus_in(self, machine: Machine) -> tuple[Gpu, ...]:
+        """Those of this machine that it uses."""
+        work = self.case.work
+        is_here = machine.places_for(work.engine) == (machine,)
+        return machine.gpus[: work.devices] if work.device == "cuda" and is_here else ()
 
     def reseeded(self, step: int) -> "PlannedCase":
         """The same case, under the same id, with other rows and other random numbers."""
@@ -42,21 +57,21 @@ class PlannedCase(Struct, frozen=True):
 def plan_cases(
     benches: Sequence[Bench], machine: Machine, prefer_gpu: bool = True
 ) -> list[PlannedCase]:
-    device: Device = "cuda" if machine.gpus and prefer_gpu else "cpu"
-    resolver = Resolver(machine, device, default_threads(machine))
+    resolver = Resolver(machine, prefer_gpu)
     planned = []
     for bench in benches:
-        settings, work = bench.settings, resolver.work_of(bench)
+        settings, (work, axes) = bench.settings, resolver.work_of(bench)
+        samples = 0 if work.probe else settings.samples
         planned.append(
             PlannedCase(
-                case=Case.of(settings.name, bench.axes, work),
+                case=Case.of(settings.name, axes, work),
                 need=likely_need(work),
                 skip=_obstacle(work, machine),
-                samples=settings.samples,
+                samples=samples,
                 timeout=settings.timeout,
                 memory_limit=size_of(bench, "memory_limit", work, least=2**20),
                 where=bench.where,
-                rules=rules_for(work.device, bench.thresholds),
+                rules=rules_for(work.device, work.engine, bench.thresholds) if samples != 0 else {},
                 known=bench.known,
             )
         )
@@ -64,19 +79,30 @@ def plan_cases(
 
 
 def _obstacle(work: Work, machine: Machine) -> Problem | None:
-    gpus = machine.gpus
+    places = machine.places_for(work.engine)
+    gpus, is_remote = [gpu for place in places for gpu in place.gpus], places != (machine,)
     if work.device == "cuda" and not gpus:
         return Problem.skip("machine", "it needs a GPU, and none is visible; see boostwatch doctor")
-    if work.device == "cuda" and work.devices > len(gpus):
-        return Problem.skip("nobody", f"it needs {work.devices} GPUs, and there are {len(gpus)}")
-    if work.engine != "local":
-        return Problem.skip("machine", f"this boostwatch has no {work.engine} engine")
-    if work.input == "cudf":
-        return Problem.skip("machine", "this boostwatch cannot make cuDF input")
-    need = least_need(work)
+    for is_counted, noun, present in [
+        (work.device == "cuda", "GPUs", len(gpus)),
+        (is_remote, "Dask workers", len(places)),
+    ]:
+        if is_counted and work.devices > present:
+            return Problem.skip("nobody", f"it needs {work.devices} {noun}, and finds {present}")
+    if work.engine == "ray":
+        return Problem.skip("machine", "this boostwatch has no Ray engine")
+    if is_remote and (work.device_memory_limit or work.allocator == "rmm"):
+        return Problem.skip("nobody", "its spilling and RMM pool are set as a cluster starts")
+    if work.device_budget and work.device_budget > gpus[0].memory:
+        return Problem.skip(
+            "nobody", f"its `device_budget` is more than the GPU's {format_bytes(gpus[0].memory)}"
+        )
+    need, room = least_need(work), room_for(work, machine)
+    if work.engine == "dask" and not is_remote:
+        need = Need(need.host + work.devices * _DASK_WORKER_BYTES, need.device)
     for place, needed, present in [
-        ("host", need.host, machine.memory),
-        ("device", need.device, gpus[0].memory if gpus else 0),
+        ("host", need.host, room.host),
+        ("device", need.device, room.device),
     ]:
         if needed > present:
             return Problem.skip(
@@ -84,15 +110,18 @@ def _obstacle(work: Work, machine: Machine) -> Problem | None:
                 f"it needs at least {needed:,} bytes ({format_bytes(needed)}) of {place} memory, "
                 f"and there are {format_bytes(present)}",
             )
-    if work.cols > MAX_COLS:
+    if work.cols > MAX_COLS and not work.probe:
         return Problem.skip("nobody", f"it has more than {MAX_COLS:,} columns")
     return None
 
 
 def missing_software(work: Work, machine: Machine, build: Build) -> Problem | None:
-    if work.input == "polars" and "polars" not in build.packages:
-        return Problem.skip("machine", "Polars is not installed: pip install polars")
-    if work.device == "cuda" and (problem := gpu_problem(machine, build)):
+    present = {re.sub(r"-cu\d+$", "", name) for name in build.packages}
+    for package, remedy in packages_for(work).items():
+        if package not in present:
+            return Problem.skip("machine", f"{package} is not installed: {remedy}")
+    place = machine.places_for(work.engine)[0]
+    if work.device == "cuda" and (problem := gpu_problem(place, build)):
         return Problem.skip("machine", problem)
     return None
 

@@ -7,14 +7,15 @@ import msgspec
 
 from boostwatch.data.sources import describe
 from boostwatch.errors import BadInputError
+from boostwatch.machine import default_threads
 from boostwatch.spec.arithmetic import evaluate
 from boostwatch.spec.cases import DEVICE_INPUTS, Device, Input, Matrix, Work
 from boostwatch.spec.datasets import Dataset, FileSource
-from boostwatch.spec.memory import likely_need, values_per_row
+from boostwatch.spec.memory import likely_need, room_for, values_per_row
 from boostwatch.spec.objectives import DEFAULT_OBJECTIVES, suits, task_of
 from boostwatch.spec.records import Machine
 from boostwatch.spec.strict import suggest
-from boostwatch.spec.suite import Bench
+from boostwatch.spec.suite import Bench, Settings
 
 MAX_SIZE = 2**256
 SEED_PARAMS = ("seed", "random_state")
@@ -25,17 +26,23 @@ _USABLE_MEMORY = 0.85
 
 
 class Resolver:
-    def __init__(self, machine: Machine, auto_device: Device, threads: int) -> None:
-        self._machine, self._auto_device, self._threads = machine, auto_device, threads
+    def __init__(self, machine: Machine, prefer_gpu: bool) -> None:
+        self._machine, self._prefer_gpu = machine, prefer_gpu
         self._describe = cache(describe)
 
-    def work_of(self, bench: Bench) -> Work:
-        settings, dataset = bench.settings, self._dataset(bench)
-        device = settings.device
-        if device == "auto":
-            device = "cuda" if settings.input in DEVICE_INPUTS else self._auto_device
-        rows, cols = _shape(bench, dataset)
-        params = _params(bench, dataset)
+    def work_of(self, bench: Bench) -> tuple[Work, dict[str, str]]:
+        """With the case's axes, which say so if it has been scaled down."""
+        dataset = self._dataset(bench)
+        work = self._sized(bench, dataset, *_shape(bench, dataset))
+        fewer = size_of(bench, "fallback_rows", work, least=1)
+        if fewer is None or fewer >= work.rows or (work.device == "cuda" and self._fits(work)):
+            return work, bench.axes
+        scaled = {"scaled": f"1/{work.rows / fewer:.3g}"}
+        return self._sized(bench, dataset, fewer, work.cols), bench.axes | scaled
+
+    def _sized(self, bench: Bench, dataset: Dataset, rows: int, cols: int) -> Work:
+        settings, params = bench.settings, _params(bench, dataset)
+        device = self._device(settings)
         threads = params.pop("nthread", params.pop("n_jobs", settings.threads))
         work = Work(
             dataset=dataset,
@@ -43,18 +50,51 @@ class Resolver:
             cols=cols,
             holdout_rows=0,
             device=device,
-            input=settings.input or _default_input(dataset, device),
+            input=_input(settings, dataset, device),
             matrix=_matrix(bench),
             rounds=settings.rounds,
             params=params,
             seed=settings.seed,
             batch_rows=None,
             devices=settings.devices,
-            engine=settings.engine or ("local" if settings.devices == 1 else "dask"),
-            threads=threads if threads and threads > 0 else self._threads,
+            engine=settings.chosen_engine,
+            threads=threads if threads and threads > 0 else self._threads(settings),
+            partitions=None if settings.partitions == settings.devices else settings.partitions,
+            layout=settings.layout,
+            evaluate=settings.evaluate or settings.layout == "evaluation",
+            allocator=settings.allocator if device == "cuda" else "default",
+            checks=tuple(sorted(set(settings.checks))),
+            probe=settings.probe,
         )
-        work = msgspec.structs.replace(work, holdout_rows=_holdout_rows(bench, work))
+        budget = size_of(bench, "device_budget", work, least=2**30)
+        work = msgspec.structs.replace(
+            work,
+            holdout_rows=_holdout_rows(bench, work),
+            device_memory_limit=size_of(bench, "device_memory_limit", work, least=2**20),
+            device_budget=budget if device == "cuda" else None,
+            signal_from=_first_planted_row(bench, work),
+        )
         return msgspec.structs.replace(work, batch_rows=self._batch_rows(bench, work))
+
+    def _device(self, settings: Settings) -> Device:
+        if settings.device != "auto":
+            return settings.device
+        has_gpus = all(place.gpus for place in self._machine.places_for(settings.chosen_engine))
+        takes_gpu = has_gpus and self._prefer_gpu and not settings.probe
+        return "cuda" if takes_gpu or settings.input in DEVICE_INPUTS else "cpu"
+
+    def _threads(self, settings: Settings) -> int:
+        """For each device."""
+        places = self._machine.places_for(settings.chosen_engine)
+        if places != (self._machine,):
+            return min(place.cores for place in places)
+        return max(default_threads(self._machine) // settings.devices, 1)
+
+    def _fits(self, work: Work) -> bool:
+        """Total memory decides, not what is free, so that identities hold still."""
+        room = room_for(work, self._machine)
+        device = int(room.device * _USABLE_MEMORY) or MAX_SIZE
+        return likely_need(work).fits(int(room.host * _USABLE_MEMORY), device)
 
     def _dataset(self, bench: Bench) -> Dataset:
         source, task = bench.source, task_of(bench.settings.params.get("objective"))
@@ -66,18 +106,16 @@ class Resolver:
             raise BadInputError(f"{bench.where}: `dataset`: {error}") from error
 
     def _batch_rows(self, bench: Bench, work: Work) -> int | None:
-        """Streams what would not fit whole. Total memory decides, so that identities hold still."""
+        """Streams what would not fit whole."""
         asked = size_of(bench, "batch_rows", work, least=1)
-        gpus = self._machine.gpus
-        device = int(gpus[0].memory * _USABLE_MEMORY) if gpus else MAX_SIZE
-        fits = likely_need(work).fits(int(self._machine.memory * _USABLE_MEMORY), device)
-        if asked is None and (work.matrix == "plain" or (fits and work.matrix == "quantile")):
+        is_whole = work.matrix == "plain" or (work.matrix == "quantile" and self._fits(work))
+        if asked is None and is_whole:
             return None
         default = _BATCH_VALUES["cuda" if work.input in DEVICE_INPUTS else "cpu"] // values_per_row(
             work
         )
         if work.matrix == "external":
-            default = min(default, -(-work.rows // 4))  # one page would not exercise paging
+            default = min(default, -(-work.rows // (4 * work.devices)))  # several pages each
         return _whole_queries(asked or max(default, 1), work.dataset)
 
 
@@ -117,6 +155,14 @@ def _shape(bench: Bench, dataset: Dataset) -> tuple[int, int]:
         cols = _size(bench, "cols", {}, least=1)
         rows = _size(bench, "rows", {"cols": cols or dataset.cols}, least=0)
     rows, cols = dataset.rows if rows is None else rows, cols or dataset.cols
+    if (
+        bench.settings.probe
+        and max(rows, cols, rows * cols * (bench.settings.probe == "broadcast")) >= 2**63
+    ):
+        raise BadInputError(
+            f"{bench.where}: no array has the shape {rows:,} x {cols:,}. Each side, and the "
+            'elements of probe = "broadcast", must stay below 2^63.'
+        )
     if not dataset.recipe:
         _at_most(bench, "rows", rows, dataset.rows, "training rows once a fifth is held out")
         _at_most(bench, "cols", cols, dataset.cols, "feature columns")
@@ -135,11 +181,29 @@ def _holdout_rows(bench: Bench, work: Work) -> int:
 
 
 def _whole_queries(rows: int, dataset: Dataset) -> int:
-    group = dataset.recipe.group if dataset.recipe and dataset.task == "ranking" else 1
-    return -(-rows // group) * group
+    return -(-rows // dataset.group) * dataset.group
 
 
-def _default_input(dataset: Dataset, device: Device) -> Input:
+def _first_planted_row(bench: Bench, work: Work) -> int | None:
+    """The first that lies wholly past the element `signal_from`, or else the last of all."""
+    element, recipe = size_of(bench, "signal_from", work, least=1), work.dataset.recipe
+    if element is None:
+        return None
+    is_dense = recipe and recipe.missing == 0 and recipe.density == 1
+    is_plain = work.dataset.task == "regression" and work.params["objective"] == "reg:squarederror"
+    if not (is_dense and is_plain and min(work.rows, work.cols) >= 2):
+        raise BadInputError(
+            f'{bench.where}: `signal_from` needs dataset = "regression" with its own objective, '
+            "and at least 2 rows and 2 columns"
+        )
+    return min(-(-element // work.cols), work.rows - 1)
+
+
+def _input(settings: Settings, dataset: Dataset, device: Device) -> Input:
+    if settings.input == "frame":
+        return "cudf" if device == "cuda" else "pandas"
+    if settings.input:
+        return settings.input
     if dataset.recipe and dataset.recipe.density < 1:
         return "scipy"
     return "cupy" if device == "cuda" else "numpy"

@@ -12,6 +12,7 @@ from boostwatch import __version__
 from boostwatch.builds.specs import BuildSpec
 from boostwatch.context import Context
 from boostwatch.gating import Gate
+from boostwatch.judge.scaling import with_efficiency
 from boostwatch.machine import performance_environment
 from boostwatch.planning import PlannedCase
 from boostwatch.spec.findings import Finding
@@ -41,6 +42,7 @@ class Runner:
             history = context.store.runs(lambda run: run.machine.kind == context.machine.kind)
             stored = self._start(supervisor.build, cases, history)
             pending = [planned for planned in cases if planned.case.id not in stored.records]
+            pending.sort(key=lambda planned: planned.turn)
             seconds = {k: r.seconds for past in history for k, r in past.records.items()}
             with contextlib.closing(context.store.create(stored.run)) as journal:
                 self.results.append(result := Result(stored))
@@ -48,7 +50,8 @@ class Runner:
                 supervisor.expect(pending)
                 for planned in pending:
                     listener.case_started(planned)
-                    journal.add(record := supervisor.measure(planned))
+                    record = with_efficiency(supervisor.measure(planned), stored.records.values())
+                    journal.add(record)
                     stored.records[record.case.id] = record
                     listener.case_finished(record)
             earlier = [past for past in history if past.run.id != stored.run.id]

@@ -9,12 +9,22 @@ from pathlib import Path
 import msgspec
 
 from boostwatch.context import Context
-from boostwatch.errors import BoostwatchError, Exit
+from boostwatch.engines.user_cluster import describe_workers
+from boostwatch.errors import BadInputError, BoostwatchError, Exit
 from boostwatch.machine import describe_machine
 from boostwatch.report.console import make_console, say
 from boostwatch.report.progress import ProgressReport
-from boostwatch.spec.suite import load_suite
+from boostwatch.spec.records import Machine
+from boostwatch.spec.suite import Suite, load_suite
 from boostwatch.store import Store
+
+
+def machine_for(suite: Suite, scheduler: str | None) -> Machine:
+    if scheduler is None:
+        return describe_machine()
+    if not any(bench.settings.chosen_engine == "dask" for bench in suite.benches):
+        raise BadInputError('--scheduler: no case uses Dask. Set `devices`, or engine = "dask".')
+    return msgspec.structs.replace(describe_machine(), workers=describe_workers(scheduler))
 
 
 @dataclass
@@ -25,6 +35,7 @@ class Frame:
     as_json: bool
     samples: int | None = None
     budget: float | None = None
+    scheduler: str | None = None
     codes: list[Exit] = field(default_factory=list)
     """What has cut the command short."""
     extra: dict[str, str] = field(default_factory=dict)
@@ -42,7 +53,8 @@ class Frame:
             ]
             suite = replace(suite, benches=benches)
         store = Store(self.results, self._progress.say)
-        self.context = Context(suite, describe_machine(), store, self._progress, self.budget)
+        machine = machine_for(suite, self.scheduler)
+        self.context = Context(suite, machine, store, self._progress, self.budget, self.scheduler)
 
     @contextlib.contextmanager
     def measuring(self, gathered: Sized) -> Iterator[None]:

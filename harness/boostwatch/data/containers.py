@@ -10,7 +10,7 @@ from boostwatch.data.rows import Rows, Source
 from boostwatch.spec.cases import Input
 from boostwatch.spec.datasets import Column
 
-FRAMES = ("pandas", "arrow", "polars")
+FRAMES = ("pandas", "arrow", "polars", "cudf")
 """Containers whose columns carry their own types."""
 
 
@@ -24,6 +24,11 @@ def _dense(rows: Rows, source: Source) -> Array:
     dense = np.full_like(rows.values, np.nan, shape=(len(rows.values), source.cols))
     dense[np.arange(len(dense))[:, None], rows.indices] = rows.values
     return dense
+
+
+def _array(rows: Rows, source: Source) -> Array:
+    is_double = any(column.kind == "float64" for column in source.columns)
+    return _dense(rows, source).astype(np.float64 if is_double else np.float32, copy=False)
 
 
 def _scipy(rows: Rows, source: Source) -> Any:
@@ -57,8 +62,8 @@ def _arrow_column(values: Array, column: Column) -> Any:
     array = pa.array(values, from_pandas=True)
     if column.kind == "float":
         return array
-    if column.kind == "bool":
-        return array.cast(pa.bool_())
+    if column.kind in ("bool", "int8", "float64"):
+        return array.cast(column.kind)
     if column.kind == "category":
         # Every batch and split names all levels, so that their codes agree.
         names = [f"c{level:0{len(str(column.levels))}}" for level in range(column.levels)]
@@ -73,7 +78,8 @@ def _pandas(rows: Rows, source: Source) -> Any:
 
     table = _arrow(rows, source)
     has_nulls = any(column.null_count for column in table.columns)
-    nullable = {pa.int32(): pd.Int32Dtype(), pa.bool_(): pd.BooleanDtype()}
+    nullable = {pa.int32(): pd.Int32Dtype(), pa.int8(): pd.Int8Dtype()}
+    nullable[pa.bool_()] = pd.BooleanDtype()
     return table.to_pandas(types_mapper=nullable.get if has_nulls else None)
 
 
@@ -89,9 +95,28 @@ def _polars(rows: Rows, source: Source) -> Any:
     return pl.DataFrame(table).cast(enums)
 
 
+def _cudf(rows: Rows, source: Source) -> Any:
+    import cudf
+
+    dense, columns = _dense(rows, source), {}
+    for number in range(source.cols):
+        column, values = source.columns[number % len(source.columns)], dense[:, number].copy()
+        series = cudf.Series(values, nan_as_null=True)
+        if column.kind == "category":
+            levels = cudf.CategoricalDtype(np.arange(column.levels, dtype=np.int32))
+            series = series.astype("int32").astype(levels)
+        elif column.kind == "int":
+            series = series if (abs(values) >= 2**31).any() else series.astype("int32")
+        elif column.kind != "float":
+            series = series.astype(column.kind)
+        columns[f"f{number}"] = series
+    return cudf.DataFrame(columns)
+
+
 _MAKERS: dict[Input, Callable[[Rows, Source], Any]] = {
-    "numpy": _dense,
-    "cupy": _dense,
+    "numpy": _array,
+    "cupy": _array,
+    "cudf": _cudf,
     "scipy": _scipy,
     "arrow": _arrow,
     "pandas": _pandas,

@@ -83,6 +83,10 @@ def _read_layout(fingerprint: str) -> _Layout:
     try:
         return msgspec.json.decode((folder / "layout.json").read_bytes(), type=_Layout)
     except (OSError, msgspec.DecodeError) as error:
+        if not folder.exists():
+            raise CannotMeasureError(
+                f"{folder} is missing. Point BOOSTWATCH_CACHE at a folder that all workers share."
+            ) from error
         raise CannotMeasureError(f"The cache is damaged ({error}). Delete {folder}.") from error
 
 

@@ -4,6 +4,7 @@ import msgspec
 
 from boostwatch.data.backend import backend_for
 from boostwatch.data.files import CachedFile, prepare_file
+from boostwatch.data.planted import Planted
 from boostwatch.data.rows import Source
 from boostwatch.data.synthetic import GENERATOR_VERSION, Synthetic
 from boostwatch.spec.cases import Work, digest
@@ -30,5 +31,6 @@ def describe(name: str, source: Recipe | FileSource) -> Dataset:
 def open_source(work: Work) -> Source:
     backend = backend_for(work.input)
     if work.dataset.recipe:
-        return Synthetic(work.dataset.recipe, work.cols, work.seed, backend)
+        source = Synthetic(work.dataset.recipe, work.cols, work.seed, backend)
+        return source if work.signal_from is None else Planted(source, work.signal_from, work.rows)
     return CachedFile(work.dataset, work.cols, work.seed, backend)

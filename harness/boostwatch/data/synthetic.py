@@ -35,8 +35,8 @@ class Synthetic:
         self._width = recipe.cells_per_row(cols)
         self._missing = np.int64(recipe.missing * 2**kernels.CHANCE_BITS)
         xp = backend.xp
-        counts = {"float": 0, "bool": 2, "int": _INT_LEVELS, "category": recipe.levels}
-        levels = [counts[kind] for kind in recipe.kinds]
+        counts = {"bool": 2, "int": _INT_LEVELS, "int8": _INT_LEVELS, "category": recipe.levels}
+        levels = [counts.get(kind, 0) for kind in recipe.kinds]
         informative = _informative(self._width, len(levels))
         self._terms = xp.asarray(self._label_terms(informative, levels))
         self._levels = None

@@ -15,10 +15,12 @@ from boostwatch.spec.cases import Case
 from boostwatch.spec.findings import OUTCOME, Finding
 from boostwatch.spec.records import Machine, Record, Run
 from boostwatch.store import StoredRun
-from boostwatch.units import format_bytes
+from boostwatch.units import format_bytes, format_count
 
 OUTCOME_STYLES = {"ok": "", "skipped": "yellow"}
-_FAMILIAR = {"auc": "auc", "accuracy": "acc", "ndcg": "ndcg", "r2": "r2"}
+_SCORES = {"strong_efficiency": "strong", "weak_efficiency": "weak"}
+_SCORES |= {"auc": "auc", "accuracy": "acc", "ndcg": "ndcg", "r2": "r2"}
+"""A case shows the first that it has."""
 
 
 def describe_devices(machine: Machine, devices: Collection[str]) -> str:
@@ -44,8 +46,12 @@ def print_run(console: Console, result: StoredRun, findings: Sequence[Finding]) 
     measured = [record for record in records if not record.problem]
     console.print()
     say(console, describe_run(result.run, {r.case.work.device for r in measured}), "bold")
-    if measured:
-        console.print(_results_table(measured))
+    if timed := [record for record in measured if "train_time" in record.metrics]:
+        console.print(_results_table(timed))
+        say(console, "Median times in ms, XGBoost's peak memory in MiB, held-out loss", "dim")
+    untimed = Counter(r.case.name for r in measured if "train_time" not in r.metrics)
+    for name, count in untimed.items():
+        say(console, f"{name}: {format_count(count, 'untimed case')} ok")
     for record in records:
         if record.case.id not in judged:
             print_problem(console, record)
@@ -92,18 +98,18 @@ def print_plan(console: Console, cases: Sequence[PlannedCase], machine: Machine)
 def _results_table(records: Sequence[Record]) -> Table:
     has_gpu = any("device_peak" in record.metrics for record in records)
     table = case_table("matrix", "train", "predict", "host", *["GPU"] * has_gpu, "loss", "score")
-    table.caption = "Median times in ms, XGBoost's peak memory in MiB, held-out loss"
     for record in records:
         values = {name: metric.value for name, metric in record.metrics.items()}
         peaks = [values["host_peak"], *[values.get("device_peak")] * has_gpu]
         familiar = [
-            f"{short} {values[name]:.3f}" for name, short in _FAMILIAR.items() if name in values
+            f"{short} {values[name]:.3f}" for name, short in _SCORES.items() if name in values
         ]
+        times = (values.get(f"{phase}_time") for phase in ("matrix", "train", "predict"))
         table.add_row(
             case_cell(record.case),
-            *(_figure(values[f"{phase}_time"] * 1000) for phase in ("matrix", "train", "predict")),
+            *("" if seconds is None else _figure(seconds * 1000) for seconds in times),
             *("" if peak is None else _figure(peak / 2**20) for peak in peaks),
-            f"{values['loss']:#.4g}".removesuffix("."),
+            f"{values['loss']:#.4g}".removesuffix(".") if "loss" in values else "",
             "".join(familiar[:1]),
         )
     return table

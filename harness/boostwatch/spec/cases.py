@@ -14,6 +14,10 @@ Device = Literal["cpu", "cuda"]
 Engine = Literal["local", "dask", "ray"]
 Input = Literal["numpy", "pandas", "arrow", "polars", "scipy", "cupy", "cudf"]
 Matrix = Literal["plain", "quantile", "external"]
+Layout = Literal["even", "skewed", "first", "last", "evaluation"]
+Allocator = Literal["default", "async", "rmm"]
+Check = Literal["agreement", "reuse", "second_run", "balance", "driver"]
+Probe = Literal["broadcast", "sparse"]
 
 DEVICE_INPUTS = ("cupy", "cudf")
 
@@ -28,6 +32,15 @@ def label_of(name: str, axes: Mapping[str, str]) -> str:
 
 def label_in(case_id: str) -> str:
     return re.sub(r"\[@[0-9a-f]+\]$|,@[0-9a-f]+(?=\]$)", "", case_id)
+
+
+class ClusterShape(Struct, frozen=True, order=True):
+    """Cases of one shape can share a cluster."""
+
+    device: Device
+    allocator: Allocator
+    memory_limit: int
+    devices: int
 
 
 class Work(Struct, frozen=True, omit_defaults=True):
@@ -51,6 +64,28 @@ class Work(Struct, frozen=True, omit_defaults=True):
     devices: int
     engine: Engine
     threads: int
+    partitions: int | None = None
+    """None for one on each device."""
+    layout: Layout = "even"
+    evaluate: bool = False
+    allocator: Allocator = "default"
+    device_memory_limit: int | None = None
+    device_budget: int | None = None
+    signal_from: int | None = None
+    """The first row of a planted signal."""
+    checks: tuple[Check, ...] = ()
+    probe: Probe | None = None
+
+    @property
+    def uses_collections(self) -> bool:
+        """Whether `xgboost.dask` takes this data. It has no streaming, Arrow or Polars."""
+        is_held = self.batch_rows is None and self.input not in ("arrow", "polars")
+        return self.engine == "dask" and is_held
+
+    @property
+    def cluster_shape(self) -> ClusterShape:
+        limit = self.device_memory_limit or 0
+        return ClusterShape(self.device, self.allocator, limit, self.devices)
 
     def identity(self) -> str:
         # A dataset's name and description may change without changing its rows.

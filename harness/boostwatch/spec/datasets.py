@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 Task = Literal["binary", "regression", "multiclass", "ranking"]
-Kind = Literal["float", "int", "bool", "category"]
+Kind = Literal["float", "float64", "int", "int8", "bool", "category"]
 
 
 class Column(Struct, frozen=True):
@@ -77,3 +77,8 @@ class Dataset(Struct, frozen=True, omit_defaults=True):
     recipe: Recipe | None = None
     holdout_rows: int = 0
     """The rows of a file that are kept out of training."""
+
+    @property
+    def group(self) -> int:
+        """How many rows have to stay together."""
+        return self.recipe.group if self.recipe and self.task == "ranking" else 1

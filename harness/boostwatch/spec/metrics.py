@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from boostwatch.errors import BadInputError
-from boostwatch.spec.cases import Device
+from boostwatch.spec.cases import Device, Engine
 from boostwatch.spec.findings import OUTCOME
 from boostwatch.spec.records import XGBOOST_PHASES
 from boostwatch.spec.strict import refuse_unknown_keys, suggest
@@ -50,10 +50,13 @@ def _rules(device: Device) -> Iterator[tuple[str, Rule]]:
         for name in (f"{place}_leak", f"predict_{place}_leak"):
             yield name, Rule("leak", 0.25, 0.25, 2**15, feels_neighbours=name == "device_leak")
     yield "device_footprint", Rule("memory", 0.02, 0.03, floor=2**24, feels_neighbours=True)
+    yield "driver_host_peak", Rule("memory", 0.04, 0.06, floor=2**23)
     yield "loss", Rule("loss", 0.01, 0.01, floor=1e-6)
 
 
 RULES: dict[Device, dict[str, Rule]] = {"cpu": dict(_rules("cpu")), "cuda": dict(_rules("cuda"))}
+_CLUSTER_FLOORS = {"time": 0.02, "memory": 2**23}
+"""Dask's own messages and bookkeeping vary by this much."""
 THRESHOLD_KEYS = ("time", "memory", "leak", *RULES["cuda"])
 
 
@@ -83,9 +86,9 @@ def choose_metrics(keys: Sequence[str]) -> set[str]:
     return {name for name in handles if not keys or handles[name].intersection(keys)}
 
 
-def rules_for(device: Device, thresholds: Mapping[str, float]) -> dict[str, Rule]:
+def rules_for(device: Device, engine: Engine, thresholds: Mapping[str, float]) -> dict[str, Rule]:
     """With a bench's own thresholds. The most specific key wins."""
-    if not thresholds:
+    if not thresholds and engine == "local":
         return RULES[device]
     rules = {}
     for name, rule in RULES[device].items():
@@ -95,5 +98,8 @@ def rules_for(device: Device, thresholds: Mapping[str, float]) -> dict[str, Rule
         threshold = chosen[0] if chosen else rule.threshold
         # A loose threshold says that the case is noisy, so it must not need a narrow interval.
         margin = max(rule.margin, threshold / 2)
-        rules[name] = structs.replace(rule, threshold=threshold, margin=margin)
+        floor = (
+            rule.floor if engine == "local" else max(rule.floor, _CLUSTER_FLOORS.get(rule.group, 0))
+        )
+        rules[name] = structs.replace(rule, threshold=threshold, margin=margin, floor=floor)
     return rules

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from boostwatch.spec.cases import Case
+from boostwatch.spec.cases import Case, Engine
 
 Outcome = Literal[
     "ok", "wrong", "error", "crash", "hang", "host_oom", "device_oom", "overflow", "skipped"
@@ -39,11 +39,18 @@ class Machine(Struct, frozen=True):
     driver: str | None = None
     cuda: str | None = None
     """The newest CUDA version that the driver supports."""
+    workers: "tuple[Machine, ...]" = ()
+    """Those of the user's own Dask cluster, each with its threads as cores and with its GPU."""
+
+    def places_for(self, engine: Engine) -> "tuple[Machine, ...]":
+        """The user's workers where they do the work, or else this machine."""
+        return self.workers if engine == "dask" and self.workers else (self,)
 
     @property
     def kind(self) -> tuple[object, ...]:
         """Equal for machines with the same hardware."""
-        return self.cpu, self.cores, tuple(gpu.name for gpu in self.gpus)
+        gpus = tuple(gpu.name for gpu in self.gpus)
+        return self.cpu, self.cores, gpus, *(worker.kind for worker in self.workers)
 
 
 class Build(Struct, frozen=True):
@@ -104,6 +111,10 @@ class Problem(Struct, frozen=True, omit_defaults=True):
     @classmethod
     def skip(cls, blame: Blame, cause: str) -> "Problem":
         return cls("skipped", blame, cause)
+
+    @staticmethod
+    def blame_in(phase: Phase) -> Blame:
+        return "xgboost" if phase in (*XGBOOST_PHASES, "import") else "machine"
 
 
 class Record(Struct, frozen=True, omit_defaults=True):

@@ -11,7 +11,17 @@ import msgspec
 from msgspec import Meta, Struct
 
 from boostwatch.errors import BadInputError
-from boostwatch.spec.cases import DEVICE_INPUTS, Engine, Input, Matrix, label_of
+from boostwatch.spec.cases import (
+    DEVICE_INPUTS,
+    Allocator,
+    Check,
+    Engine,
+    Input,
+    Layout,
+    Matrix,
+    Probe,
+    label_of,
+)
 from boostwatch.spec.catalog import find_source, shipped_suites
 from boostwatch.spec.datasets import FileSource, Recipe
 from boostwatch.spec.known import KnownFailure
@@ -20,6 +30,7 @@ from boostwatch.spec.patterns import select
 from boostwatch.spec.strict import convert, read_toml, refuse_unknown_keys, suggest
 
 MAX_CASES = 20_000
+MAX_PARTITIONS = 4096
 
 Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 Size = int | float | str
@@ -38,18 +49,32 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     holdout_rows: Size | None = None
     batch_rows: Size | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    devices: Count = 1
+    devices: Annotated[int, Meta(ge=1, le=MAX_PARTITIONS)] = 1
     engine: Engine | None = None
-    input: Input | None = None
+    input: Input | Literal["frame"] | None = None
     matrix: Matrix | None = None
     threads: Annotated[int, Meta(ge=1, le=4096)] | None = None
     rounds: Count = 10
     seed: Annotated[int, Meta(ge=0, le=2**31 - 1)] = 0
-    samples: Count | None = None
+    samples: Annotated[int, Meta(ge=0, le=2**31 - 1)] | None = None
     timeout: Annotated[float, Meta(gt=0, le=1e7)] = 300.0
     memory_limit: Size | None = None
+    fallback_rows: Size | None = None
+    partitions: Annotated[int, Meta(ge=1, le=MAX_PARTITIONS)] | None = None
+    layout: Layout = "even"
+    evaluate: bool = False
+    allocator: Allocator = "default"
+    device_memory_limit: Size | None = None
+    device_budget: Size | None = None
+    signal_from: Size | None = None
+    probe: Probe | None = None
+    checks: tuple[Check, ...] = ()
     params: dict[str, Any] = {}
     thresholds: dict[str, float | str] = {}
+
+    @property
+    def chosen_engine(self) -> Engine:
+        return self.engine or ("local" if self.devices == 1 else "dask")
 
 
 class Bench(Struct, frozen=True):
@@ -138,10 +163,10 @@ def _locate(name_or_path: str) -> Path:
 
 
 def _axes(table: dict[str, Any]) -> dict[tuple[str, ...], list[Any]]:
-    """Every list in the table, by its path."""
+    """Every list in the table, by its path. `checks` is a list by nature."""
     axes: dict[tuple[str, ...], list[Any]] = {}
     for key, value in table.items():
-        if isinstance(value, list):
+        if isinstance(value, list) and key != "checks":
             axes[(key,)] = value
         elif key == "params" and isinstance(value, dict):
             axes |= {(key, k): v for k, v in value.items() if isinstance(v, list)}
@@ -193,6 +218,17 @@ def _check(settings: Settings, where: str) -> None:
         raise refuse(f'`input` cannot be "{settings.input}" with device = "cpu". Use "cuda".')
     if settings.matrix == "plain" and settings.batch_rows is not None:
         raise refuse('`batch_rows` needs `matrix` to be "quantile" or "external"')
+    if settings.device == "cpu" and (settings.allocator != "default" or settings.device_budget):
+        raise refuse('`allocator` and `device_budget` are for a GPU, not for device = "cpu"')
+    if (settings.partitions or settings.devices) < settings.devices:
+        raise refuse('`partitions` cannot be fewer than `devices`. Try layout = "first".')
+    needs_dask = {"balance", "driver"}.intersection(settings.checks) or settings.device_memory_limit
+    if needs_dask and settings.chosen_engine == "local":
+        raise refuse('`device_memory_limit` and the checks balance and driver need engine = "dask"')
+    if (settings.probe or settings.signal_from) and settings.chosen_engine != "local":
+        raise refuse('`probe` and `signal_from` need one device, and engine = "local"')
+    if settings.probe and (settings.device == "cuda" or settings.matrix == "external"):
+        raise refuse('`probe` runs on the CPU, with a "plain" or "quantile" `matrix`')
     for param, key in _RESERVED_PARAMS.items():
         if param in params:
             raise refuse(f"`params.{param}` is set by the bench. Use the key `{key}`.")

@@ -26,10 +26,14 @@ _SHARED_MEMORY = 0.4
 def hold_bout(
     base: Supervisor, head: Supervisor, planned: PlannedCase, timings: Sequence[Phase | None]
 ) -> Bout:
-    gpu = planned.gpu_in(base.machine)
-    room = psutil.virtual_memory().available, gpu.memory if gpu else 0
+    gpus, work = planned.gpus_in(base.machine), planned.case.work
+    room = psutil.virtual_memory().available, gpus[0].memory if gpus else 0
+    can_share = work.engine == "local" and not work.device_budget
     with (head if base.obstacle(planned) else base).turn(planned):
-        if planned.need.fits(*(int(size * _SHARED_MEMORY) for size in room)):
+        if planned.is_timed:
+            for side in (base, head):
+                side.cluster.stop()
+        if can_share and planned.need.fits(*(int(size * _SHARED_MEMORY) for size in room)):
             bout = _side_by_side(base, head, planned, timings)
             # The other worker's memory must not be what makes a case fail.
             if not {bout.base.outcome, bout.head.outcome} & {"host_oom", "device_oom"}:
@@ -73,10 +77,12 @@ def _take_turns(sittings: list[Sitting], planned: PlannedCase, only: Phase | Non
 
 
 def _one_after_the_other(base: Supervisor, head: Supervisor, planned: PlannedCase) -> Bout:
-    sittings = [Sitting(base, planned), Sitting(head, planned)]
-    count = planned.samples or 2
-    for sitting in random.sample(sittings, 2):
-        with contextlib.closing(sitting):
+    count, records = planned.samples or 2, {}
+    for side in random.sample([base, head], 2):
+        with contextlib.closing(Sitting(side, planned)) as sitting:
             sitting.profile()
             sitting.time(Time(count, count))
-    return Bout(*(sitting.record() for sitting in sittings))
+        records[side] = sitting.record()
+        if planned.is_timed or planned.case.work.device == "cuda":
+            side.cluster.stop()  # each bout needs fresh processes, and the other side the devices
+    return Bout(records[base], records[head])

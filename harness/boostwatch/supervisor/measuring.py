@@ -1,6 +1,7 @@
 """Measures cases on one build, each in a worker of its own."""
 
 import contextlib
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -11,10 +12,12 @@ import psutil
 from boostwatch.builds.installing import Installation
 from boostwatch.machine import joules_used, processes_on
 from boostwatch.planning import PlannedCase, missing_software
-from boostwatch.spec.records import Build, Machine, Metric, Problem, Record, Samples
+from boostwatch.spec.records import Build, Gpu, Machine, Metric, Problem, Record, Samples
+from boostwatch.supervisor.clusters import OwnCluster
 from boostwatch.supervisor.processes import Template, Worker
 from boostwatch.supervisor.turns import sole_use
-from boostwatch.worker.protocol import ProblemError, Profile, Time
+from boostwatch.worker.needs import modules_for
+from boostwatch.worker.protocol import ClusterAccess, ProblemError, Profile, Time
 
 DEFAULT_SAMPLING = Time(fewest=5, most=100, seconds=0.5)
 SHARED_GPU = "another process was using the GPU"
@@ -23,14 +26,19 @@ _MEMORY_SHARE = 0.95
 
 class Supervisor:
     def __init__(
-        self, installation: Installation, machine: Machine, say: Callable[[str], None]
+        self,
+        installation: Installation,
+        machine: Machine,
+        say: Callable[[str], None],
+        scheduler: str | None = None,
     ) -> None:
         """Starts importing the build at once, so that the caller can plan meanwhile."""
         self.installation, self.machine, self._say = installation, machine, say
         self._template = Template(installation)
-        self._expected: Sequence[PlannedCase] = ()
+        self.scheduler, self.cluster = scheduler, OwnCluster(self._template)
 
     def close(self) -> None:
+        self.cluster.close()
         self._template.close()
 
     @cached_property
@@ -56,19 +64,25 @@ class Supervisor:
 
     def expect(self, cases: Sequence[PlannedCase]) -> None:
         """Loads once what each of these cases' workers would otherwise load for itself."""
-        self._expected = cases
-        works = (planned.case.work for planned in cases if not self.obstacle(planned))
-        if kinds := {(work.dataset.fingerprint, work.device, work.input): work for work in works}:
+        works = [planned.case.work for planned in cases if not self.obstacle(planned)]
+        if modules := {m for work in works if work.engine == "dask" for m in modules_for(work)}:
+            self.cluster.modules = sorted(modules)
+        if kinds := {(w.dataset.fingerprint, w.input, *modules_for(w)): w for w in works}:
             try:
                 self._template.preload(list(kinds.values()))
             except ProblemError:
                 self._template.close()  # the first case starts another, and meets the same problem
 
-    def turn(self, planned: PlannedCase) -> contextlib.AbstractContextManager[None]:
-        """Keeps other runs off the case's device."""
-        if self.obstacle(planned):
-            return contextlib.nullcontext()
-        return sole_use(planned.gpu_in(self.machine), self._say)
+    @contextlib.contextmanager
+    def turn(self, planned: PlannedCase) -> Iterator[None]:
+        """Keeps other runs off the case's devices."""
+        with contextlib.ExitStack() as locks:
+            if not self.obstacle(planned):
+                # In one order for all runs, or two could wait for each other.
+                gpus: list[Gpu | None] = [*sorted(planned.gpus_in(self.machine), key=str)]
+                for gpu in gpus or [None]:
+                    locks.enter_context(sole_use(gpu, self._say))
+            yield
 
     def measure(self, planned: PlannedCase) -> Record:
         count = planned.samples
@@ -78,10 +92,19 @@ class Supervisor:
                 sitting.time(Time(count, count) if count else DEFAULT_SAMPLING)
         return sitting.record()
 
+    def cluster_for(self, planned: PlannedCase) -> ClusterAccess | None:
+        if planned.case.work.engine != "dask":
+            self.cluster.stop()  # even idle, it would hold memory and take time
+            return None
+        if self.scheduler:
+            return ClusterAccess(self.scheduler, False, self.build.fingerprint)
+        return self.cluster.access(planned.case.work, planned.gpus_in(self.machine))
+
     def fork(self, planned: PlannedCase) -> Worker:
         if not self._template.is_alive:
-            self._template.close()
+            self.close()
             self._template = Template(self.installation)
+            self.cluster = OwnCluster(self._template)
             try:
                 if self._template.build() != self.import_result:
                     raise ProblemError(Problem.skip("machine", "the build changed during the run"))
@@ -90,7 +113,8 @@ class Supervisor:
                 raise
         # Stopping a runaway early spares the machine the kernel's own choice of victim.
         available = min(psutil.virtual_memory().available, self.machine.memory)
-        return self._template.fork(planned.memory_limit or int(available * _MEMORY_SHARE))
+        limit = planned.memory_limit or int(available * _MEMORY_SHARE)
+        return self._template.fork(limit, self.cluster.resident_bytes)
 
 
 class Sitting:
@@ -101,20 +125,27 @@ class Sitting:
         self.has_partner = False
         """Whether the other build of a comparison has a worker on the same GPU."""
         self._supervisor, self._planned = supervisor, planned
-        self._gpu = None if self.problem else planned.gpu_in(supervisor.machine)
+        self._gpus = () if self.problem else planned.gpus_in(supervisor.machine)
         self._worker: Worker | None = None
         self._samples: Samples = {}
         self._had_company = False
         self._started = self._ended = time.monotonic()
 
     def profile(self) -> None:
-        uuid = self._gpu.uuid if self._gpu else None
-        self._look_for_company()
-        self._ask(Profile(self._planned.case.work, uuid, self._planned.timeout))
-        self._look_for_company()
+        if self.problem:
+            return
+        planned, uuid = self._planned, self._gpus[0].uuid if self._gpus else None
+        with self._noting_problem():
+            self._worker = self._supervisor.fork(planned)
+            cluster = self._supervisor.cluster_for(planned)
+            self._look_for_company(has_started=False)
+            self._ask(Profile(planned.case.work, uuid, planned.timeout, planned.is_timed, cluster))
+            self._look_for_company()
 
     def time(self, request: Time) -> None:
-        self._ask(request)
+        if self._planned.is_timed and not self.problem:
+            with self._noting_problem():
+                self._ask(request)
 
     def pause(self) -> None:
         """Until the next step, so that none of its threads can slow another worker."""
@@ -123,10 +154,10 @@ class Sitting:
 
     @contextlib.contextmanager
     def counting_energy(self) -> Iterator[None]:
-        before = joules_used(self._gpu) if self._gpu else None
+        before = sum(joules_used(gpu) or math.nan for gpu in self._gpus)
         yield
-        after = joules_used(self._gpu) if self._gpu else None
-        if before and after and after > before and not self.problem:
+        after = sum(joules_used(gpu) or math.nan for gpu in self._gpus)
+        if after > before and "train_time" in self._samples:
             self._samples["energy"] = [(after - before) / len(self._samples["train_time"])]
 
     def close(self) -> None:
@@ -147,19 +178,24 @@ class Sitting:
         )
 
     def _ask(self, request: Profile | Time) -> None:
-        if self.problem:
-            return
+        assert self._worker
+        for name, values in self._worker.measure(request).items():
+            self._samples.setdefault(name, []).extend(values)
+
+    @contextlib.contextmanager
+    def _noting_problem(self) -> Iterator[None]:
         try:
-            self._worker = self._worker or self._supervisor.fork(self._planned)
-            for name, values in self._worker.measure(request).items():
-                self._samples.setdefault(name, []).extend(values)
+            yield
         except ProblemError as error:
-            self.problem = error.problem
+            self.problem, cluster = error.problem, self._supervisor.cluster
+            if self._worker and cluster.is_running and self.problem.outcome != "skipped":
+                self.problem = cluster.after_fault(self.problem, self._worker.read_log)
             self.close()
 
-    def _look_for_company(self) -> None:
-        ours = (self._worker is not None) + self.has_partner
-        self._had_company |= self._gpu is not None and processes_on(self._gpu) > ours
+    def _look_for_company(self, has_started: bool = True) -> None:
+        ours = has_started + self.has_partner + self._supervisor.cluster.is_running
+        if self._planned.is_timed:
+            self._had_company |= any(processes_on(gpu) > ours for gpu in self._gpus)
 
     def _located(self, problem: Problem) -> Problem:
         """Names the file and the bench, where XGBoost has found a mistake in them."""

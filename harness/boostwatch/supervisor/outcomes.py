@@ -5,7 +5,7 @@ import signal
 
 import msgspec
 
-from boostwatch.spec.records import XGBOOST_PHASES, Blame, Outcome, Phase, Problem
+from boostwatch.spec.records import Outcome, Phase, Problem
 from boostwatch.units import parse_bytes
 from boostwatch.worker.protocol import Raised
 
@@ -52,7 +52,7 @@ def from_exception(raised: Raised, phase: Phase) -> Problem:
     cause = f"{raised.types[0]}: {_telling_text(raised.message)}".removesuffix(": ")
     said = "\n".join([*raised.types, raised.message.partition("Stack trace:")[0]])
     outcome = _memory_outcome(said) or "error"
-    blame = _blame(phase)
+    blame = Problem.blame_in(phase)
     if outcome == "error" and blame == "xgboost" and _BAD_PARAMETER.search(said):
         blame = "suite"
     return Problem(outcome, blame, cause, phase, raised.traceback[-_LOG_CHARACTERS:])
@@ -94,12 +94,22 @@ def from_timeout(limit: float, log: str, phase: Phase) -> Problem:
     )
 
 
+def from_stuck_workers(hang: Problem, log: str) -> Problem:
+    """The driver only waits, so its position is replaced by the workers'."""
+    dumps = log.split("Current thread")
+    frames = (next((f for f in _FRAME.findall(d) if _is_working(f[0])), None) for d in dumps)
+    places = sorted({f"{frame[2]} ({frame[0]}:{frame[1]})" for frame in frames if frame})
+    cause = f"{hang.cause.partition(' in ')[0]}: the Dask workers are stuck"
+    cause += f" in {', '.join(places)}" if places else ""
+    return msgspec.structs.replace(hang, cause=cause, log=log[-_LOG_CHARACTERS:])
+
+
+def _is_working(file: str) -> bool:
+    return file.startswith("xgboost/") and not file.endswith("tracker.py")
+
+
 def ended(outcome: Outcome, cause: str, phase: Phase, log: str) -> Problem:
-    return Problem(outcome, _blame(phase), cause, phase, log[-_LOG_CHARACTERS:])
-
-
-def _blame(phase: Phase) -> Blame:
-    return "xgboost" if phase in (*XGBOOST_PHASES, "import") else "machine"
+    return Problem(outcome, Problem.blame_in(phase), cause, phase, log[-_LOG_CHARACTERS:])
 
 
 def _memory_outcome(said: str) -> Outcome | None:

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 from multiprocessing.reduction import send_handle
@@ -35,6 +36,8 @@ _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     # Arrow's own allocator frees memory later, in the middle of a measured phase.
     "ARROW_DEFAULT_MEMORY_POOL": "system",
+    # cuDF would open CUDA as it is imported, before the fork.
+    "RAPIDS_NO_INITIALIZE": "1",
     "PYTHONHASHSEED": "0",
     "PYTHONUNBUFFERED": "1",
 }
@@ -45,7 +48,8 @@ Reply = TypeVar("Reply", bound=Message)
 class Template:
     """A process that imports a build, and then forks workers from it, one at a time."""
 
-    def __init__(self, installation: Installation) -> None:
+    def __init__(self, installation: Installation, output: tuple[int, int] | None = None) -> None:
+        self._installation = installation
         self.control, theirs = Pipe()
         beacon = os.memfd_create("boostwatch-beacon")
         os.ftruncate(beacon, Beacon.SIZE)
@@ -54,21 +58,21 @@ class Template:
         scratch = Path(tempfile.gettempdir(), f"boostwatch-{secrets.token_hex(8)}")
         arguments = [theirs.fileno(), beacon, scratch]
         paths = [*map(str, installation.paths), *filter(None, [os.environ.get("PYTHONPATH")])]
-        self.output, their_output = os.pipe()
+        self.output, self._their_output = map(os.dup, output) if output else os.pipe()
         os.set_blocking(self.output, False)
         self.keeper = subprocess.Popen(
             [installation.python, "-P", "-m", "boostwatch.worker", *map(str, arguments)],
             stdin=subprocess.PIPE,
-            stdout=their_output,
-            stderr=their_output,
+            stdout=self._their_output,
+            stderr=self._their_output,
             pass_fds=(theirs.fileno(), beacon),
             env=os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(paths)},
             start_new_session=True,  # so that Ctrl-C reaches only the supervisor
         )
         theirs.close()
         os.close(beacon)
-        os.close(their_output)
         self._watch = _Watch(self, self.control)
+        self._build: Build | None = None
 
     @property
     def is_alive(self) -> bool:
@@ -76,19 +80,29 @@ class Template:
 
     def build(self) -> Build:
         """Waits for the import to finish."""
-        return self._watch.reply(protocol.Imported).build
+        self._build = self._build or self._watch.reply(protocol.Imported).build
+        return self._build
+
+    def sibling(self) -> "Template":
+        """Another for the same build, whose output is read along with this one's."""
+        return Template(self._installation, (self.output, self._their_output))
+
+    def ask(self, request: Message, kind: type[Reply]) -> Reply:
+        self.build()
+        return self._watch.ask(request, kind)
 
     def preload(self, works: list[Work]) -> None:
-        self._watch.ask(protocol.Preload(works), protocol.Measured)
+        self.ask(protocol.Preload(works), protocol.Measured)
 
-    def fork(self, memory_limit: int) -> "Worker":
+    def fork(self, memory_limit: int, used_elsewhere: Callable[[], int] = int) -> "Worker":
         ours, theirs = Pipe()
         self.beacon.begin("setup", _START_SECONDS)
         self._watch.read_log()
         with theirs, contextlib.suppress(OSError):  # a dead template is named by its reply
             protocol.send(self.control, protocol.Fork())
             send_handle(self.control, theirs.fileno(), None)
-        return Worker(self, ours, self._watch.reply(protocol.Forked).pid, memory_limit)
+        pid = self._watch.reply(protocol.Forked).pid
+        return Worker(self, ours, pid, memory_limit, used_elsewhere)
 
     def close(self) -> None:
         if not self.control.closed:
@@ -96,6 +110,7 @@ class Template:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.keeper.communicate(timeout=_EXIT_SECONDS)
             os.close(self.output)
+            os.close(self._their_output)
 
 
 class _Watch:
@@ -168,9 +183,16 @@ class _Watch:
 
 
 class Worker(_Watch):
-    def __init__(self, template: Template, connection: Connection, pid: int, memory_limit: int):
+    def __init__(
+        self,
+        template: Template,
+        connection: Connection,
+        pid: int,
+        memory_limit: int,
+        used_elsewhere: Callable[[], int],
+    ):
         super().__init__(template, connection)
-        self._memory_limit = memory_limit
+        self._memory_limit, self._used_elsewhere = memory_limit, used_elsewhere
         self._code: int | None = None
         self._running: psutil.Process | None = None
         with contextlib.suppress(psutil.NoSuchProcess):
@@ -207,7 +229,8 @@ class Worker(_Watch):
 
     def _enforce_limits(self) -> None:
         with contextlib.suppress(psutil.Error):
-            if (used := self._process().memory_info().rss) > self._memory_limit:
+            used = self._process().memory_info().rss + self._used_elsewhere()
+            if used > self._memory_limit:
                 cause = (
                     f"stopped at {format_bytes(used)} of host memory, "
                     f"over the limit of {format_bytes(self._memory_limit)}"

@@ -1,12 +1,12 @@
-"""The only module that calls XGBoost. It hides the differences between releases."""
+"""Calls XGBoost, and hides the differences between releases."""
 
 import contextlib
-import importlib.metadata
 import io
 import json
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,10 @@ import xgboost
 
 from boostwatch.data.backend import Array
 from boostwatch.data.containers import FRAMES
-from boostwatch.spec.cases import DEVICE_INPUTS, Device, Work
+from boostwatch.spec.cases import Device, Work
 from boostwatch.spec.datasets import Column
 from boostwatch.worker.feed import Batch, Feed
-
-VERSION_TEXT: str = xgboost.__version__
-VERSION = tuple(int(part) for part in re.findall(r"\d+", VERSION_TEXT)[:2])
+from boostwatch.worker.releases import VERSION
 
 Matrix = Any
 Booster = Any
@@ -34,37 +32,6 @@ def build_options() -> dict[str, Any]:
 def loaded_paths() -> list[Path]:
     """The folder that the Python code came from, and the native library."""
     return [Path(xgboost.core.__file__).parent, Path(xgboost.core._LIB._name)]
-
-
-def lacks(work: Work, columns: Sequence[Column]) -> str | None:
-    """Why this release cannot be expected to run `work`."""
-    if (work.matrix, work.device) == ("external", "cuda") and work.input not in DEVICE_INPUTS:
-        return "an external matrix on the GPU needs its input there too"
-    kinds = {column.kind for column in columns}
-    is_arrow = work.input in ("arrow", "polars")
-    for is_used, feature, since in [
-        (True, "boostwatch", (1, 7)),
-        (work.input == "arrow", "Arrow input", (2, 1)),
-        (work.input == "polars", "Polars input", (3, 0)),
-        (is_arrow and "category" in kinds, f"a category in {work.input} input", (3, 1)),
-        (work.matrix == "external", "an external quantile matrix", (3, 0)),
-    ]:
-        if is_used and since > VERSION:
-            return f"{feature} needs XGBoost {since[0]}.{since[1]} or later"
-    for is_unknown, package, major in [
-        (VERSION == (3, 1), "pandas", 3),
-        (VERSION < (2, 1) and kinds != {"float"}, "numpy", 2),
-    ]:
-        if work.input == "pandas" and is_unknown and _major(package) >= major:
-            return (
-                f"XGBoost {VERSION_TEXT} cannot read this frame with {package} {major}: "
-                f'use the BUILD "{VERSION_TEXT} {package}<{major}"'
-            )
-    return None
-
-
-def _major(package: str) -> int:
-    return int(importlib.metadata.version(package).partition(".")[0])
 
 
 def training_params(work: Work) -> dict[str, Any]:
@@ -99,69 +66,107 @@ class _Batches(xgboost.DataIter):  # type: ignore[misc]
         return batch is not None
 
 
-def matrix_maker(work: Work, feed: Feed, scratch: Path) -> Callable[[], Matrix]:
-    """Settles all that is not XGBoost's work, so that only its own call is timed."""
-    types = _feature_types(work, feed.columns)
-    options: dict[str, Any] = {"nthread": work.threads}
-    if any(column.kind == "category" for column in feed.columns):
+def choose_allocator(work: Work) -> None:
+    """For this thread. `xgboost.dask` passes the choice on to its workers."""
+    if work.allocator == "async":
+        xgboost.set_config(use_cuda_async_pool=True)
+    elif work.allocator == "rmm" and build_options().get("USE_RMM"):
+        xgboost.set_config(use_rmm=True)
+
+
+def matrix_options(work: Work, columns: Sequence[Column]) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    if any(column.kind == "category" for column in columns):
         options["enable_categorical"] = True
     if work.matrix != "plain" and "max_bin" in work.params:
         options["max_bin"] = work.params["max_bin"]
+    return options
 
-    def fields(batch: Batch) -> dict[str, Any]:
-        optional = {"weight": batch.weights, "qid": batch.queries, "feature_types": types}
-        given = {key: value for key, value in optional.items() if value is not None}
-        return {"data": batch.features, "label": batch.labels, **given}
 
-    def whole() -> Matrix:
-        kind = xgboost.DMatrix if work.matrix == "plain" else xgboost.QuantileDMatrix
-        arguments = fields(next(feed.batches()))
-        return kind(arguments.pop("data"), **arguments, **options)
+def fields_of(batch: Batch, work: Work, columns: Sequence[Column]) -> dict[str, Any]:
+    fields = {"data": batch.features, "label": batch.labels}
+    fields |= {"weight": batch.weights, "qid": batch.queries}
+    if work.input not in FRAMES and any(column.kind == "category" for column in columns):
+        types = ["c" if column.kind == "category" else "q" for column in columns]
+        fields["feature_types"] = [types[number % len(types)] for number in range(work.cols)]
+    return {key: value for key, value in fields.items() if value is not None}
 
-    def streamed() -> Matrix:
-        return xgboost.QuantileDMatrix(_Batches(feed, fields), **options)
 
-    def external() -> Matrix:
-        batches = _Batches(feed, fields, cache_prefix=str(scratch / "pages"))
-        return xgboost.ExtMemQuantileDMatrix(batches, **options)
+def matrix_maker(work: Work, feed: Feed, scratch: Path) -> Callable[[], list[Matrix]]:
+    """Settles all that is not XGBoost's work, so that only its own calls are timed.
+
+    The training matrix comes first, and then that of any evaluation set.
+    """
+    options = matrix_options(work, feed.columns) | {"nthread": work.threads}
+    fields = partial(fields_of, work=work, columns=feed.columns)
+
+    def whole(batch: Batch, **more: Any) -> Matrix:
+        arguments = fields(batch)
+        return _whole_kind(work)(arguments.pop("data"), **arguments, **options, **more)
+
+    def training() -> Matrix:
+        if work.matrix == "external":
+            batches = _Batches(feed, fields, cache_prefix=str(scratch / "pages"))
+            return xgboost.ExtMemQuantileDMatrix(batches, **options)
+        if work.batch_rows:
+            return xgboost.QuantileDMatrix(_Batches(feed, fields), **options)
+        return whole(next(feed.batches()))
+
+    def make() -> list[Matrix]:
+        matrix = training()
+        if feed.evaluation is None:
+            return [matrix]
+        return [matrix, whole(feed.evaluation, **{} if work.matrix == "plain" else {"ref": matrix})]
 
     if work.matrix == "external":
         scratch.mkdir(mode=0o700, exist_ok=True)
-        return external
-    return whole if work.batch_rows is None else streamed
+    return make
 
 
-def _feature_types(work: Work, columns: Sequence[Column]) -> list[str] | None:
-    if work.input in FRAMES or all(column.kind != "category" for column in columns):
-        return None
-    types = ["c" if column.kind == "category" else "q" for column in columns]
-    return [types[number % len(types)] for number in range(work.cols)]
+def unlabelled_matrix(work: Work, features: Any) -> Matrix:
+    return _whole_kind(work)(features, nthread=work.threads)
 
 
-def train(params: dict[str, Any], matrix: Matrix, rounds: int) -> Booster:
-    return xgboost.train(params, matrix, num_boost_round=rounds)
+def _whole_kind(work: Work) -> Any:
+    return xgboost.DMatrix if work.matrix == "plain" else xgboost.QuantileDMatrix
+
+
+def evaluation_options(matrices: Sequence[Matrix]) -> dict[str, Any]:
+    if len(matrices) == 1:
+        return {}
+    return {"evals": list(zip(matrices, ("train", "holdout"), strict=True)), "verbose_eval": False}
+
+
+def train(params: dict[str, Any], matrices: Sequence[Matrix], rounds: int) -> Booster:
+    return xgboost.train(
+        params, matrices[0], num_boost_round=rounds, **evaluation_options(matrices)
+    )
+
+
+def predicts_in_place(work: Work) -> bool:
+    return work.params.get("booster") != "gblinear"
 
 
 def predict(work: Work, booster: Booster, features: Any) -> Array:
-    if work.params.get("booster") == "gblinear":  # it cannot predict in place
-        return booster.predict(xgboost.DMatrix(features, nthread=work.threads))
-    return booster.inplace_predict(features)
+    if predicts_in_place(work):
+        return booster.inplace_predict(features)
+    return booster.predict(xgboost.DMatrix(features, nthread=work.threads))
 
 
-def shape_of(matrix: Matrix) -> tuple[int, int]:
-    return matrix.num_row(), matrix.num_col()
+def predict_matrix(booster: Booster, matrix: Matrix) -> Array:
+    return booster.predict(matrix)
 
 
-def rounds_of(booster: Booster) -> int:
-    return int(booster.num_boosted_rounds())
+def counts_of(matrix: Matrix) -> tuple[int, int, int]:
+    """Rows, columns and stored values."""
+    return matrix.num_row(), matrix.num_col(), matrix.num_nonmissing()
 
 
-def device_of(booster: Booster) -> Device:
-    """Where training really ran. Without a usable GPU, XGBoost only warns and uses the CPU."""
+def facts_of(booster: Booster) -> tuple[Device, int]:
+    """Where training really ran, and its rounds. Without a usable GPU, XGBoost only warns."""
     settings = json.loads(booster.save_config())["learner"]["generic_param"]
-    if "device" in settings:
-        return "cpu" if settings["device"] == "cpu" else "cuda"
-    return "cpu" if int(settings["gpu_id"]) < 0 else "cuda"
+    is_cpu = settings["device"] == "cpu" if "device" in settings else int(settings["gpu_id"]) < 0
+    return "cpu" if is_cpu else "cuda", int(booster.num_boosted_rounds())
 
 
 def parameters_of(booster: Booster) -> list[str]:

@@ -1,4 +1,4 @@
-"""A case's data, in its container: whole, or one batch at a time."""
+"""One device's data, in its container: whole, or one batch at a time."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -10,6 +10,7 @@ from boostwatch.data.backend import Array
 from boostwatch.data.containers import contain
 from boostwatch.data.rows import Source, Split
 from boostwatch.spec.cases import Work
+from boostwatch.spec.partitions import held_by, training_range
 
 
 @dataclass(frozen=True)
@@ -20,38 +21,59 @@ class Batch:
     queries: Array | None
 
 
+def make_batch(work: Work, source: Source, split: Split, start: int, stop: int) -> Batch:
+    rows = source.rows(split, start, stop)
+    has_small_labels = work.input == "cudf" and 0 < work.dataset.classes < 128
+    labels = rows.labels.astype("int8") if has_small_labels else rows.labels
+    return Batch(contain(rows, source, work.input), labels, rows.weights, rows.queries)
+
+
 class Feed:
     def __init__(
-        self, work: Work, source: Source, making_data: Callable[[], AbstractContextManager[None]]
+        self,
+        work: Work,
+        rank: int,
+        source: Source,
+        making_data: Callable[[], AbstractContextManager[None]],
     ) -> None:
         """All data is made and freed inside `making_data`, which keeps it out of XGBoost's bill."""
-        self.columns = source.columns
-        self._work, self._source, self._making_data = work, source, making_data
+        self.columns, self.rows = source.columns, training_range(rank, work)
+        self._work, self._rank, self._source, self._making_data = work, rank, source, making_data
         # Some releases hold a batch until they are given the next.
         self._lent: deque[Batch] = deque()
+        self.evaluation: Batch | None = None
+        self.holdout = self.held_out(work.holdout_rows)
         with making_data():
-            self.holdout = self._batch("holdout", 0, work.holdout_rows)
+            if work.evaluate:
+                own = held_by(rank, work, work.holdout_rows)
+                self.evaluation = self.holdout[0]
+                if len(own) > 1:
+                    self.evaluation = self._batch("holdout", own[0].start, own[-1].stop)
             if work.batch_rows is None:
-                self._lent.append(self._batch("train", 0, work.rows))
+                self._lent.append(self._batch("train", self.rows.start, self.rows.stop))
+
+    def held_out(self, rows: int) -> list[Batch]:
+        """This device's partitions of the first `rows` held-out rows."""
+        with self._making_data():
+            own = held_by(self._rank, self._work, rows)
+            return [self._batch("holdout", part.start, part.stop) for part in own]
 
     def batches(self) -> Iterator[Batch]:
-        rows, step = self._work.rows, self._work.batch_rows
+        rows, step = self.rows, self._work.batch_rows
         if step is None:
             yield self._lent[0]
             return
-        for start in range(0, max(rows, 1), step):
+        for start in rows[::step] or [rows.start]:
             with self._making_data():
                 if len(self._lent) == 2:
                     self._lent.popleft()
-                self._lent.append(self._batch("train", start, min(start + step, rows)))
+                self._lent.append(self._batch("train", start, min(start + step, rows.stop)))
             yield self._lent[-1]
 
     def close(self) -> None:
         with self._making_data():
             self._lent.clear()
-            del self.holdout
+            self.holdout, self.evaluation = [], None
 
     def _batch(self, split: Split, start: int, stop: int) -> Batch:
-        rows = self._source.rows(split, start, stop)
-        features = contain(rows, self._source, self._work.input)
-        return Batch(features, rows.labels, rows.weights, rows.queries)
+        return make_batch(self._work, self._source, split, start, stop)

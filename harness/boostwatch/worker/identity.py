@@ -14,9 +14,18 @@ from boostwatch.spec.records import Build, Problem
 from boostwatch.worker.protocol import Beacon, ProblemError
 
 _COMPANIONS = (
+    "cudf",
+    "cudf-cu12",
+    "cudf-cu13",
     "cupy",
     "cupy-cuda12x",
     "cupy-cuda13x",
+    "dask",
+    "dask-cuda",
+    "dask-cudf",
+    "dask-cudf-cu12",
+    "dask-cudf-cu13",
+    "distributed",
     "numba",
     "numpy",
     "nvidia-nccl-cu12",
@@ -24,6 +33,9 @@ _COMPANIONS = (
     "pandas",
     "polars",
     "pyarrow",
+    "rmm",
+    "rmm-cu12",
+    "rmm-cu13",
     "scikit-learn",
     "scipy",
 )
@@ -37,7 +49,7 @@ def identify_build(beacon: Beacon) -> Build:
     beacon.phase = "import"
     with ThreadPoolExecutor(1) as pool:
         hashing = pool.submit(_hashes, package, _code_in(package))
-        from boostwatch.worker import bridge
+        from boostwatch.worker import bridge, releases
 
     beacon.phase = "setup"
     hashes = hashing.result()
@@ -48,7 +60,7 @@ def identify_build(beacon: Beacon) -> Build:
     options = bridge.build_options()
     cuda = options.get("CUDA_VERSION", ["?"]) if options.get("USE_CUDA") else None
     return Build(
-        version=bridge.VERSION_TEXT,
+        version=releases.VERSION_TEXT,
         fingerprint=digest(hashes)[:16],
         python=platform.python_version(),
         packages=_companion_versions(),

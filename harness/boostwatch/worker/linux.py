@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import signal
+from pathlib import Path
 
 import psutil
 
@@ -26,6 +27,12 @@ def fork_bound() -> int:
 def adopt_orphans() -> None:
     """Descendants stay descendants, even those that detach themselves."""
     LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def volunteer_for_oom_kill() -> None:
+    """If memory runs out, the kernel should take this process and not the user's."""
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
 
 
 def wait_and_clear(child: int) -> int:

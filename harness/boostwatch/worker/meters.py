@@ -38,24 +38,24 @@ class Phases:
     def measure(self, phase: Phase) -> Iterator[None]:
         outer, self._current = self._current, phase
         if outer:
-            self._stop(outer)
+            self.stop(outer)
             self._beacon.phase = phase  # the outer deadline stands, or a loop could dodge it
         else:
             self.announce(phase)
-        self._start()
+        self.start()
         yield
-        self._stop(phase)
+        self.stop(phase)
         self._current = outer
         if outer:
             self._beacon.phase = outer
-            self._start()
+            self.start()
 
-    def _start(self) -> None:
+    def start(self) -> None:
         self._synchronize()
         for meter in self.meters:
             meter.start()
 
-    def _stop(self, phase: Phase) -> None:
+    def stop(self, phase: Phase) -> None:
         self._synchronize()
         for meter in reversed(self.meters):
             meter.stop(phase)
@@ -71,6 +71,10 @@ class Stopwatch:
 
     def stop(self, phase: Phase) -> None:
         self.seconds[phase] += time.perf_counter() - self._started
+
+    def take(self) -> dict[Phase, float]:
+        seconds, self.seconds = dict(self.seconds), defaultdict(float)
+        return seconds
 
 
 class Gauge(Protocol):
@@ -89,17 +93,27 @@ class PeakMeter:
     def __init__(self, gauge: Gauge) -> None:
         self.peaks: defaultdict[Phase, int] = defaultdict(int)
         self._gauge = gauge
-        self._base = self._level_at_start = gauge.level()
+        self._base = self._level_at_start = self._origin = self._highest = gauge.level()
+
+    def rebase(self) -> None:
+        self._base = self._gauge.level()
+
+    def take_highest(self) -> int:
+        """Since the last time of asking, with the data, above the level at the meter's creation."""
+        highest, self._highest = self._highest, self._origin
+        return highest - self._origin
 
     def start(self) -> None:
         self._level_at_start = self._gauge.level()
         self._gauge.reset_peak()
 
     def stop(self, phase: Phase) -> None:
+        peak = self._gauge.peak()
+        self._highest = max(self._highest, peak)
         if phase == "data":
             self._base += self._gauge.level() - self._level_at_start
         else:
-            self.peaks[phase] = max(self.peaks[phase], self._gauge.peak() - self._base)
+            self.peaks[phase] = max(self.peaks[phase], peak - self._base)
 
 
 class _MallocInfo(ctypes.Structure):

@@ -8,7 +8,7 @@ from typing import get_args
 
 import msgspec
 
-from boostwatch.spec.cases import Work
+from boostwatch.spec.cases import ClusterShape, Work
 from boostwatch.spec.records import XGBOOST_PHASES, Build, Phase, Problem, Samples
 
 MIN_HARNESS_TIMEOUT = 60.0
@@ -31,12 +31,36 @@ class Fork(_Message, frozen=True):
     """To the template: start a worker on the socket that follows."""
 
 
+class StartCluster(_Message, frozen=True):
+    """To a template that is to host Dask clusters instead of forking."""
+
+    shape: ClusterShape
+    gpus: list[str]
+    modules: list[str]
+    """Imported once for all its workers."""
+
+
+class StopCluster(_Message, frozen=True):
+    pass
+
+
+class ClusterAccess(msgspec.Struct, frozen=True):
+    address: str
+    is_own: bool
+    fingerprint: str = ""
+    """Of the build that a user's workers must have."""
+    used_by_others: dict[str, int] = {}
+    """Bytes on each GPU before the workers started."""
+
+
 class Profile(_Message, frozen=True):
     """To a worker: make the data, warm up, and measure memory and loss."""
 
     work: Work
     gpu: str | None
     timeout: float
+    is_timed: bool = True
+    cluster: ClusterAccess | None = None
 
 
 class Time(_Message, frozen=True):
@@ -55,6 +79,16 @@ class Imported(_Message, frozen=True):
 
 class Forked(_Message, frozen=True):
     pid: int
+
+
+class ClusterStarted(_Message, frozen=True):
+    address: str
+    pids: list[int]
+
+
+class ClusterStopped(_Message, frozen=True):
+    codes: list[int | None]
+    """For each worker that had already ended, its exit code."""
 
 
 class Exited(_Message, frozen=True):
@@ -81,7 +115,9 @@ class Raised(_Message, frozen=True):
     traceback: str
 
 
-Message = Preload | Fork | Profile | Time | Imported | Forked | Exited | Measured | Refused | Raised
+Request = Preload | Fork | StartCluster | StopCluster | Profile | Time
+Reply = Imported | Forked | ClusterStarted | ClusterStopped | Exited | Measured | Refused | Raised
+Message = Request | Reply
 _DECODER = msgspec.json.Decoder(Message)
 
 
@@ -98,8 +134,11 @@ class ProblemError(Exception):
     """Ends a case with a known problem."""
 
     def __init__(self, problem: Problem) -> None:
-        super().__init__(problem.cause)
+        super().__init__(problem)  # so that it can be pickled
         self.problem = problem
+
+    def __str__(self) -> str:
+        return self.problem.cause
 
 
 class _BeaconFields(ctypes.Structure):
@@ -119,7 +158,8 @@ class Beacon:
 
     SIZE = ctypes.sizeof(_BeaconFields)
 
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, descriptor: int = -1) -> None:
+        """Without a descriptor, no other process sees it."""
         self._fields = _BeaconFields.from_buffer(mmap.mmap(descriptor, self.SIZE))
 
     @property

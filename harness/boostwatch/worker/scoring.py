@@ -1,7 +1,8 @@
 """Held-out loss and the task's familiar metric, computed without XGBoost's help."""
 
 import json
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -16,21 +17,36 @@ _EPSILON = 1e-15
 _ALPHAS = {"reg:quantileerror": "quantile_alpha", "reg:expectileerror": "expectile_alpha"}
 
 
-def expected_shape(work: Work) -> tuple[int, ...]:
+class Answers(NamedTuple):
+    """What the held-out rows are scored against, on the host."""
+
+    labels: Array
+    weights: Array | None
+    queries: Array | None
+
+    @classmethod
+    def of(cls, parts: Sequence["Batch | Answers"]) -> "Answers":
+        def joined(arrays: list[Array]) -> Array:
+            return None if arrays[0] is None else np.concatenate([*map(to_host, arrays)])
+
+        return cls(*(joined([getattr(part, field) for part in parts]) for field in cls._fields))
+
+
+def expected_shape(work: Work, rows: int) -> tuple[int, ...]:
     outputs = len(_alphas(work.params))
     if work.params["objective"] == "multi:softprob":
         outputs = int(work.params["num_class"])
     if work.params["objective"] == "reg:normal":
         outputs = 2
-    return (work.holdout_rows, outputs) if outputs > 1 else (work.holdout_rows,)
+    return (rows, outputs) if outputs > 1 else (rows,)
 
 
-def score(work: Work, holdout: Batch, predictions: Array) -> dict[str, float]:
-    labels, predicted = to_host(holdout.labels).astype(float), predictions.astype(float)
-    weights = None if holdout.weights is None else to_host(holdout.weights)
+def score(work: Work, answers: Answers, predictions: Array) -> dict[str, float]:
+    labels, predicted = answers.labels.astype(float), predictions.astype(float)
+    weights = answers.weights
     objective = work.params["objective"]
     if objective.startswith("rank:"):
-        ndcg = _ndcg(labels, predicted, to_host(holdout.queries))
+        ndcg = _ndcg(labels, predicted, answers.queries)
         return {"loss": 1 - ndcg, "ndcg": ndcg}
     scores = {"loss": _loss(work.params, labels, predicted, weights)}
     if objective.startswith("multi:"):

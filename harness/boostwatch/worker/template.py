@@ -5,6 +5,7 @@ It never opens CUDA or starts OpenMP, as neither survives a fork.
 
 import contextlib
 import faulthandler
+import functools
 import gc
 import importlib
 import os
@@ -14,9 +15,11 @@ import traceback
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from boostwatch.spec.cases import DEVICE_INPUTS, Work
 from boostwatch.worker import linux
+from boostwatch.worker.needs import modules_for
 from boostwatch.worker.protocol import (
     Beacon,
     Exited,
@@ -30,10 +33,16 @@ from boostwatch.worker.protocol import (
     Profile,
     Raised,
     Refused,
+    StartCluster,
+    StopCluster,
     Time,
     receive,
     send,
 )
+
+if TYPE_CHECKING:
+    from boostwatch.engines.own_cluster import ClusterHost
+    from boostwatch.engines.team import Team
 
 
 def serve(control_fd: int, beacon_fd: int, scratch: Path) -> None:
@@ -54,9 +63,22 @@ def serve(control_fd: int, beacon_fd: int, scratch: Path) -> None:
                     send(control, Measured({}))
                 case Fork():
                     _run_worker(control, beacon, scratch)
+                case StartCluster() as request:
+                    send(control, _cluster_host(scratch).start(request))
+                case StopCluster():
+                    send(control, _cluster_host(scratch).stop())
     except BaseException as error:
         with contextlib.suppress(OSError):
             send(control, _describe(error))
+
+
+@functools.cache
+def _cluster_host(scratch: Path) -> "ClusterHost":
+    from boostwatch.engines.own_cluster import ClusterHost
+
+    gc.freeze()
+    gc.enable()
+    return ClusterHost(scratch)
 
 
 def _preload(works: list[Work]) -> None:
@@ -66,9 +88,9 @@ def _preload(works: list[Work]) -> None:
     for work in works:
         # Whatever fails here fails again in the case's own worker, which reports it.
         with contextlib.suppress(Exception):
-            if work.device == "cuda":
-                importlib.import_module("boostwatch.data.cuda")
-            if work.input not in DEVICE_INPUTS:
+            for module in modules_for(work):
+                importlib.import_module(module)
+            if work.input not in DEVICE_INPUTS and not work.probe:
                 open_source(work).rows("train", 0, 1)
 
 
@@ -90,20 +112,33 @@ def _run_worker(control: Connection, beacon: Beacon, scratch: Path) -> None:
 
 def _work(connection: Connection, beacon: Beacon, scratch: Path) -> None:
     try:
+        from boostwatch.worker.probe import probe
         from boostwatch.worker.trial import Trial
 
-        # If memory runs out, the kernel should take this process and not the user's.
-        with contextlib.suppress(OSError):
-            Path("/proc/self/oom_score_adj").write_text("1000")
+        linux.volunteer_for_oom_kill()
         gc.enable()
         request = receive(connection)
         assert isinstance(request, Profile)
-        trial = Trial(request, beacon, scratch)
+        if request.work.probe:
+            send(connection, Measured(probe(request, beacon)))
+            return
+        trial = Trial(request, _team(request, beacon, scratch))
         send(connection, Measured(trial.profile()))
         while isinstance(request := receive(connection), Time):
             send(connection, Measured(trial.time(request)))
     except BaseException as error:
         send(connection, _describe(error))
+
+
+def _team(request: Profile, beacon: Beacon, scratch: Path) -> "Team":
+    if request.work.engine == "local":
+        from boostwatch.engines.team import LocalTeam
+
+        return LocalTeam(request, beacon, scratch)
+    from boostwatch.engines.dask_collections import CollectionTeam
+    from boostwatch.engines.dask_team import DaskTeam
+
+    return (CollectionTeam if request.work.uses_collections else DaskTeam)(request, beacon)
 
 
 def _describe(error: BaseException) -> Message:

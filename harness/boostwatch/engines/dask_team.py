@@ -1,0 +1,135 @@
+"""Leads stations on Dask workers. This process is the driver, and holds no rows."""
+
+import contextlib
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import distributed
+
+from boostwatch.engines.dask_station import DaskStation, renew_threads
+from boostwatch.engines.team import Team
+from boostwatch.engines.user_cluster import in_order
+from boostwatch.spec.records import Phase, Problem
+from boostwatch.worker import checks
+from boostwatch.worker.meters import PeakMeter, Phases, ResidentMemory
+from boostwatch.worker.protocol import Beacon, ProblemError, Profile
+
+_IDLE_SECONDS = 5.0
+
+T = TypeVar("T")
+Step = Callable[[DaskStation], T]
+
+
+class DaskTeam(Team):
+    """The stations run their own steps, in one collective, as streamed data needs."""
+
+    def __init__(self, request: Profile, beacon: Beacon) -> None:
+        super().__init__(request, beacon)
+        access, work = request.cluster, request.work
+        assert access
+        self._client = client = distributed.Client(access.address)
+        self._workers = _choose_workers(client, work.devices)
+        self._end_when_a_worker_is_lost()
+        if access.is_own and work.device == "cuda":
+            client.run(renew_threads)
+        stations = [
+            client.submit(
+                DaskStation, work, rank, request.timeout, access, actor=True, workers=[worker]
+            )
+            for rank, worker in enumerate(self._workers)
+        ]
+        self._stations = client.gather(stations)
+        self._phases = Phases(beacon, request.timeout, lambda: None)
+        self._driver: PeakMeter | None = None
+        self._world_size = 0
+
+    def each(self, step: Step[T]) -> list[T]:
+        futures = [station.do(step) for station in self._stations]
+        # After an error on one worker, the others may wait for it for ever.
+        for future in distributed.as_completed(futures):
+            future.result()
+        return [future.result() for future in futures]
+
+    def first(self, step: Step[T]) -> T:
+        result: T = self._stations[0].do(step).result()
+        return result
+
+    def make_matrix(self) -> None:
+        self.announce("matrix")
+        count = self._work.devices
+        tracker = self.first(lambda station: station.start_tracker(count))
+        self.each(lambda station: station.join(tracker))
+        super().make_matrix()
+
+    def train(self) -> bool:
+        self._in_phase("train", DaskStation.train_in_collective)
+        self._check_collective()
+        return True
+
+    def free_matrix(self) -> None:
+        super().free_matrix()
+        self.each(DaskStation.leave)
+
+    def watch_host(self) -> None:
+        super().watch_host()
+        self._driver = PeakMeter(ResidentMemory())
+
+    def stop_watching(self) -> dict[str, float]:
+        super().stop_watching()
+        driver, self._driver = self._driver, None
+        assert driver
+        spilled = sum(self.each(lambda station: station.most_spilled))
+        return {"driver_host_peak": driver.take_highest(), "spilled_bytes": spilled}
+
+    def figures(self) -> dict[str, float]:
+        return {"world_size": self._world_size}
+
+    def _in_phase(self, phase: Phase, step: Step[T]) -> list[T]:
+        with self._driving(phase):
+            return self.each(step)
+
+    @contextlib.contextmanager
+    def _driving(self, phase: Phase) -> Iterator[None]:
+        self._phases.meters = [self._driver] if self._driver else []
+        with self._phases.measure(phase):
+            yield
+
+    def _check_collective(self) -> None:
+        sizes = self.each(DaskStation.take_world_size)
+        checks.check_collective(self._work, sizes)
+        self._world_size = sizes[0]
+
+    def _end_when_a_worker_is_lost(self) -> None:
+        """Dask would wait for it, or quietly give its tasks to another."""
+        lost: list[str] = []
+
+        def interrupt(*_: object) -> None:
+            signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+            phase, rank = self._beacon.phase, self._workers.index(lost[0])
+            cause = f"Dask worker {rank} ({lost[0]}) was lost"
+            raise ProblemError(Problem("crash", Problem.blame_in(phase), cause, phase))
+
+        def on_event(event: tuple[float, dict[str, Any]]) -> None:
+            if event[1].get("action") == "remove-worker" and event[1]["worker"] in self._workers:
+                lost.append(event[1]["worker"])
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR2)
+
+        signal.signal(signal.SIGUSR2, interrupt)
+        self._client.subscribe_topic("all", on_event)
+
+
+def _choose_workers(client: distributed.Client, count: int) -> list[str]:
+    """Idle ones. On a user's cluster, some may be stuck in an earlier case's collective."""
+    deadline = time.monotonic() + _IDLE_SECONDS
+    while True:
+        busy = client.run(lambda dask_worker: dask_worker.state.executing_count)
+        idle = [worker for worker in in_order(client) if busy.get(worker) == 0]
+        if len(idle) >= count:
+            return idle[:count]
+        if time.monotonic() > deadline:
+            cause = f"it needs {count} idle Dask workers, and there are {len(idle)}: restart them"
+            raise ProblemError(Problem.skip("machine", cause))
+        time.sleep(0.05)

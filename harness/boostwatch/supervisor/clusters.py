@@ -1,0 +1,104 @@
+"""Keeps a healthy Dask cluster for one build between cases, and replaces it after a fault."""
+
+import contextlib
+import signal
+import time
+from collections.abc import Callable
+
+import msgspec
+import psutil
+
+from boostwatch import machine
+from boostwatch.spec.cases import ClusterShape, Work
+from boostwatch.spec.records import Gpu, Problem
+from boostwatch.supervisor import outcomes
+from boostwatch.supervisor.processes import Template
+from boostwatch.worker.protocol import (
+    ClusterAccess,
+    ClusterStarted,
+    ClusterStopped,
+    ProblemError,
+    StartCluster,
+    StopCluster,
+)
+
+_LAST_WORDS_SECONDS = 0.2
+
+
+class OwnCluster:
+    """Its host is a process of its own, as all of a case's descendants end with the case."""
+
+    def __init__(self, template: Template) -> None:
+        self._template = template
+        self._host: Template | None = None
+        self._running: tuple[ClusterShape, ClusterAccess] | None = None
+        self._workers: dict[psutil.Process, int] = {}
+        """With the resident memory that each started with, which is mostly shared."""
+        self._oom_kills = 0
+        self.modules: list[str] = []
+        """What its workers are going to need."""
+
+    @property
+    def is_running(self) -> bool:
+        return self._running is not None
+
+    def access(self, work: Work, gpus: tuple[Gpu, ...]) -> ClusterAccess:
+        is_healthy = all(worker.is_running() for worker in self._workers)
+        if self._running and self._running[0] == work.cluster_shape and is_healthy:
+            return self._running[1]
+        self.stop()
+        used = {gpu.uuid: machine.bytes_used(gpu) for gpu in gpus}
+        self._oom_kills = machine.oom_kills()
+        try:
+            request = StartCluster(work.cluster_shape, list(used), self.modules)
+            self._host = self._host or self._template.sibling()
+            started = self._host.ask(request, ClusterStarted)
+        except ProblemError:
+            self.close()
+            raise
+        with contextlib.suppress(psutil.Error):
+            self._workers = {p: p.memory_info().rss for p in map(psutil.Process, started.pids)}
+        self._running = (
+            work.cluster_shape,
+            ClusterAccess(started.address, True, used_by_others=used),
+        )
+        return self._running[1]
+
+    def resident_bytes(self) -> int:
+        with contextlib.suppress(psutil.Error):
+            return sum(worker.memory_info().rss - first for worker, first in self._workers.items())
+        return 0
+
+    def after_fault(self, problem: Problem, read_log: Callable[[], str]) -> Problem:
+        """Ends the cluster. A worker's death is the cause, whatever the driver made of it."""
+        if problem.outcome == "hang":
+            for worker in self._workers:
+                with contextlib.suppress(psutil.Error):
+                    worker.send_signal(signal.SIGUSR1)  # it prints its Python stack
+                time.sleep(_LAST_WORDS_SECONDS / len(self._workers))
+        time.sleep(_LAST_WORDS_SECONDS)
+        log, kernel_ran_out = read_log(), machine.oom_kills() > self._oom_kills
+        deaths = [(code, rank) for rank, code in enumerate(self.stop()) if code is not None]
+        if problem.outcome == "hang" and not deaths:
+            return outcomes.from_stuck_workers(problem, log)
+        # XGBoost has the other workers exit when one of them raises.
+        if not deaths or (min(deaths)[0] >= 0 and problem.outcome not in ("crash", "hang")):
+            return problem
+        code, rank = min(deaths)
+        death = outcomes.from_exit(code, log, problem.phase or "setup", kernel_ran_out)
+        return msgspec.structs.replace(death, cause=f"Dask worker {rank} was lost: {death.cause}")
+
+    def stop(self) -> list[int | None]:
+        """The exit codes of the workers that had already ended."""
+        running, self._running, self._workers = self._running, None, {}
+        if running and self._host:
+            try:
+                return self._host.ask(StopCluster(), ClusterStopped).codes
+            except ProblemError:
+                self.close()
+        return []
+
+    def close(self) -> None:
+        host, self._host, self._running, self._workers = self._host, None, None, {}
+        if host:
+            host.close()

@@ -1,0 +1,90 @@
+"""The bridge's calls that span several workers."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import dask
+import xgboost
+
+from boostwatch.spec.cases import Work
+from boostwatch.spec.datasets import Column
+from boostwatch.worker import bridge
+from boostwatch.worker.feed import Batch
+from boostwatch.worker.releases import VERSION
+
+
+class _AfterTraining(xgboost.callback.TrainingCallback):  # type: ignore[misc]
+    def __init__(self, action: Callable[[bridge.Booster], None]) -> None:
+        super().__init__()
+        self._action = action
+
+    def after_training(self, model: bridge.Booster) -> bridge.Booster:
+        self._action(model)
+        return model
+
+
+def _api() -> Any:
+    import xgboost.dask
+
+    return xgboost.dask
+
+
+def make_matrices(
+    client: Any, work: Work, columns: Sequence[Column], training: Batch, holdout: Batch
+) -> list[bridge.Matrix]:
+    """They only note where the partitions are. XGBoost builds the real ones as it trains."""
+    kind = _api().DaskDMatrix if work.matrix == "plain" else _api().DaskQuantileDMatrix
+    options = bridge.matrix_options(work, columns)
+    matrix = kind(client, **bridge.fields_of(training, work, columns), **options)
+    if not work.evaluate:
+        return [matrix]
+    options |= {} if work.matrix == "plain" else {"ref": matrix}
+    return [matrix, kind(client, **bridge.fields_of(holdout, work, columns), **options)]
+
+
+def workers_of(matrix: bridge.Matrix) -> set[str]:
+    return set(matrix.worker_map)
+
+
+def train(
+    client: Any,
+    work: Work,
+    matrices: Sequence[bridge.Matrix],
+    tracker_host: str,
+    on_each_worker: Callable[[bridge.Booster], None],
+) -> bridge.Booster | None:
+    """None if no worker has a row."""
+    options = bridge.evaluation_options(matrices) | {"callbacks": [_AfterTraining(on_each_worker)]}
+    # Without a host, the tracker would look for its address through an outside route.
+    if VERSION >= (3, 0):
+        options["coll_cfg"] = xgboost.collective.Config(tracker_host_ip=tracker_host)
+    else:
+        dask.config.set({"xgboost.scheduler_address": tracker_host})
+    params = bridge.training_params(work)
+    output = _api().train(client, params, matrices[0], work.rounds, **options)
+    return output["booster"] if output else None
+
+
+def predict(client: Any, work: Work, model: Any, features: Any) -> Any:
+    call = _api().inplace_predict if bridge.predicts_in_place(work) else _api().predict
+    return call(client, model, features)
+
+
+def start_tracker(host: str, workers: int) -> dict[str, Any]:
+    tracker = xgboost.RabitTracker(n_workers=workers, host_ip=host, sortby="task")
+    tracker.start()
+    threading.Thread(target=tracker.wait_for, daemon=True).start()
+    return dict(tracker.worker_args())
+
+
+def collective(tracker: dict[str, Any], rank: int) -> AbstractContextManager[object]:
+    context: AbstractContextManager[object] = xgboost.collective.CommunicatorContext(
+        **tracker, dmlc_task_id=f"{rank:06}"
+    )
+    return context
+
+
+def world_size() -> int:
+    return int(xgboost.collective.get_world_size())

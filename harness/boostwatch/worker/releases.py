@@ -1,0 +1,49 @@
+"""Which release is being measured, and what it cannot be expected to do."""
+
+import importlib.metadata
+import re
+from collections.abc import Sequence
+
+import xgboost
+
+from boostwatch.spec.cases import DEVICE_INPUTS, Work
+from boostwatch.spec.datasets import Column
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"\d+", version)[:3])
+
+
+VERSION_TEXT: str = xgboost.__version__
+VERSION = _numbers(VERSION_TEXT)
+
+
+def lacks(work: Work, columns: Sequence[Column]) -> str | None:
+    """Why this release cannot run `work`."""
+    if (work.matrix, work.device) == ("external", "cuda") and work.input not in DEVICE_INPUTS:
+        return "an external matrix on the GPU needs its input there too"
+    kinds = {column.kind for column in columns}
+    is_arrow, is_dask = work.input in ("arrow", "polars"), work.engine == "dask"
+    for is_used, feature, since in [
+        (True, "boostwatch", (1, 7)),
+        (work.input == "arrow", "Arrow input", (2, 1)),
+        (work.input == "polars", "Polars input", (3, 0)),
+        (is_arrow and "category" in kinds, f"a category in {work.input} input", (3, 1)),
+        (work.matrix == "external", "an external quantile matrix", (3, 0)),
+        (is_dask and not work.uses_collections, "this data on Dask", (3, 0)),
+        (work.allocator == "async", "CUDA's async pool", (3, 2)),
+    ]:
+        if is_used and since > VERSION:
+            return f"{feature} needs XGBoost {since[0]}.{since[1]} or later"
+    is_frame = work.input == "pandas"
+    for is_unknown, package, since in [
+        (is_frame and VERSION[:2] == (3, 1), "pandas", (3, 0)),
+        (is_frame and VERSION < (2, 1) and kinds != {"float"}, "numpy", (2, 0)),
+        (work.uses_collections and VERSION < (3, 0, 2), "distributed", (2024, 12)),
+    ]:
+        if is_unknown and _numbers(installed := importlib.metadata.version(package)) >= since:
+            return (
+                f"XGBoost {VERSION_TEXT} cannot run this with {package} {installed}: "
+                f'use the BUILD "{VERSION_TEXT} {package}<{since[0]}.{since[1]}"'
+            )
+    return None

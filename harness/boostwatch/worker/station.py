@@ -1,0 +1,155 @@
+"""A process that does one device's work: its GPU, its memory meters and its steps."""
+
+import contextlib
+import gc
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+import msgspec
+
+from boostwatch.data.backend import Array
+from boostwatch.data.sources import open_source
+from boostwatch.spec.cases import Work
+from boostwatch.spec.records import Phase, Problem
+from boostwatch.spec.strict import ignored_parameter_hint
+from boostwatch.worker import bridge, releases
+from boostwatch.worker.meters import LeakMeter, PeakMeter, Phases, ResidentMemory, Stopwatch
+from boostwatch.worker.protocol import Beacon, ProblemError
+from boostwatch.worker.steps import Steps
+
+if TYPE_CHECKING:
+    from boostwatch.worker.gpu import OpenGpu
+
+LEAK_CALLS = 3
+
+T = TypeVar("T")
+
+
+class Usage(NamedTuple):
+    """By place: `host`, and on a GPU `device`."""
+
+    peaks: dict[str, dict[Phase, int]]
+    highest: dict[str, int]
+    """With the data."""
+    footprint: int
+
+
+class Station:
+    def __init__(
+        self,
+        work: Work,
+        rank: int,
+        gpu: "OpenGpu | None",
+        beacon: Beacon,
+        timeout: float,
+        scratch: Path,
+    ) -> None:
+        self._rank, self._gpu, self._beacon, self._scratch = rank, gpu, beacon, scratch
+        self.phases = Phases(beacon, timeout, gpu.synchronize if gpu else lambda: None)
+        self._peaks: dict[str, PeakMeter] = {}
+        self._watching = contextlib.ExitStack()
+        self._stopwatch = Stopwatch()
+        self._set_meters()
+        self.phases.announce("data")
+        self.source = open_source(work)
+        if reason := releases.lacks(work, self.source.columns):
+            raise ProblemError(Problem.skip("nobody", reason))
+        bridge.choose_allocator(work)
+        self._steps: Steps | None = None
+
+    def do(self, step: Callable[["Station"], T]) -> T:
+        return step(self)
+
+    @property
+    def steps(self) -> Steps:
+        assert self._steps
+        return self._steps
+
+    def load(self, work: Work) -> None:
+        self.unload()
+        self._steps = Steps(work, self._rank, self.source, self.phases, self._scratch)
+
+    def unload(self) -> None:
+        if self._steps:
+            self._steps.feed.close()
+        self._steps = None
+
+    def run_alone(self, work: Work) -> Array:
+        """The held-out predictions of one process that has all the rows."""
+        return self._alone(work, lambda steps: steps.run_all()[0])
+
+    def check_parameters(self, work: Work) -> None:
+        """Trains alone, and refuses the parameters that XGBoost ignores."""
+
+        def train(steps: Steps) -> list[str]:
+            steps.run_all()
+            return bridge.parameters_of(steps.model)
+
+        ignored: list[str] = []
+        audible = msgspec.structs.replace(work, params=bridge.audible(work.params))
+        with bridge.noting_ignored(ignored):
+            names = self._alone(audible, train)
+        if ignored:
+            cause = " ".join(
+                f"XGBoost {releases.VERSION_TEXT} ignores `params.{name}`. "
+                + ignored_parameter_hint(name, names)
+                for name in ignored
+            )
+            raise ProblemError(Problem("error", "suite", cause, "train"))
+
+    def watch_device(self) -> None:
+        if self._gpu:
+            self.phases.announce("setup")
+            self._watching.enter_context(self._gpu.watched(self._beacon.note_refusal))
+            self._peaks["device"] = PeakMeter(self._gpu)
+            self._set_meters()
+
+    def watch_host(self) -> None:
+        self._peaks["host"] = PeakMeter(ResidentMemory())
+        self._set_meters()
+
+    def forget_set_up(self) -> None:
+        """Once the data is there. What XGBoost has cached on the device stays on its bill."""
+        gc.collect()
+        self._peaks["host"].rebase()
+        for meter in self._peaks.values():
+            meter.peaks.clear()
+
+    def take_usage(self) -> Usage:
+        return Usage(
+            {place: dict(meter.peaks) for place, meter in self._peaks.items()},
+            {place: meter.take_highest() for place, meter in self._peaks.items()},
+            self._gpu.footprint if self._gpu else 0,
+        )
+
+    def stop_watching(self) -> None:
+        self._watching.close()
+        self._peaks.clear()
+        self._set_meters()
+
+    def take_seconds(self) -> dict[Phase, float]:
+        return self._stopwatch.take()
+
+    def leak_meter(self) -> LeakMeter:
+        """For whole passes, which are not watched."""
+        return LeakMeter(self._gpu.occupied if self._gpu else None)
+
+    def predict_leaks(self) -> dict[str, float]:
+        """What every call keeps while the model lives. A cache that fills once is no leak."""
+        meter, growths = LeakMeter(self._gpu.level if self._gpu else None), []
+        for _ in range(LEAK_CALLS):
+            self.phases.announce("predict")
+            self.steps.predict_batches(self.steps.feed.holdout)
+            growths.append(meter.growth())
+        return {f"predict_{name}": min(growth[name] for growth in growths) for name in growths[0]}
+
+    def _alone(self, work: Work, use: Callable[[Steps], T]) -> T:
+        alone = msgspec.structs.replace(work, devices=1, partitions=None, signal_from=None)
+        steps = Steps(alone, 0, self.source, self.phases, self._scratch)
+        result = use(steps)
+        steps.feed.close()
+        return result
+
+    def _set_meters(self) -> None:
+        self.phases.meters = [*self._peaks.values(), self._stopwatch]

@@ -1,0 +1,65 @@
+"""One device's part of a case: data, matrix, train, predict. Every engine runs these."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from boostwatch.data.backend import Array, to_host
+from boostwatch.data.rows import Source
+from boostwatch.spec.cases import Work
+from boostwatch.worker import bridge, checks
+from boostwatch.worker.feed import Batch, Feed
+from boostwatch.worker.meters import Phases
+
+
+class Steps:
+    def __init__(
+        self, work: Work, rank: int, source: Source, phases: Phases, scratch: Path
+    ) -> None:
+        self._work, self._phases, self._scratch = work, phases, scratch
+        self.feed = Feed(work, rank, source, lambda: phases.measure("data"))
+        self._matrices: list[bridge.Matrix] = []
+        self.model: bridge.Booster = None
+
+    def make_matrix(self) -> None:
+        make_matrices = bridge.matrix_maker(self._work, self.feed, self._scratch)
+        with self._phases.measure("matrix"):
+            self._matrices = make_matrices()
+        checks.check_counts(self._work, len(self.feed.rows), bridge.counts_of(self._matrices[0]))
+
+    def train(self) -> None:
+        work, params = self._work, bridge.training_params(self._work)
+        self._phases.announce("train")
+        self.model = None  # it is freed here, where its faults belong
+        with self._phases.measure("train"):
+            self.model = bridge.train(params, self._matrices, work.rounds)
+        checks.check_model(work, *bridge.facts_of(self.model))
+
+    def predict(self, rows: int | None = None) -> list[Array]:
+        """For each partition of the held-out rows, or of the first `rows` of them."""
+        batches = self.feed.holdout if rows is None else self.feed.held_out(rows)
+        with self._phases.measure("predict"):
+            outputs = self.predict_batches(batches)
+        return [np.array(to_host(output)) for output in outputs]
+
+    def predict_batches(self, batches: Sequence[Batch]) -> list[Array]:
+        return [bridge.predict(self._work, self.model, batch.features) for batch in batches]
+
+    def check_planted_signal(self) -> None:
+        """Predicts all the training rows, so that prediction passes the boundary too."""
+        self._phases.announce("predict")
+        checks.check_planted(self._work, bridge.predict_matrix(self.model, self._matrices[0]))
+        if self._work.batch_rows is None:
+            checks.check_planted(self._work, self.predict_batches([*self.feed.batches()])[0])
+
+    def free_matrix(self) -> None:
+        self._phases.announce("matrix")
+        self._matrices = []
+
+    def run_all(self) -> list[Array]:
+        self.make_matrix()
+        self.train()
+        predictions = self.predict()
+        self.free_matrix()
+        return predictions
