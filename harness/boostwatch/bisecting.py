@@ -70,7 +70,8 @@ def _test(
             rule = planned.rules[finding.metric]
             match.rules[finding.metric] = msgspec.structs.replace(rule, least_change=size)
         else:
-            match.least_bouts = len(search.match.bouts)  # a failure may need a later seed
+            # A failure may need a later seed, or come only now and then.
+            match.least_bouts = max(len(search.match.bouts), search.match.least_bouts)
     try:
         supervising = context.supervising(spec)
     except BoostwatchError as error:

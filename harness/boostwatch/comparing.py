@@ -47,7 +47,18 @@ class Match:
 
     @property
     def has_failed(self) -> bool:
-        return bool(self.bouts and (self.bouts[-1].base.problem or self.bouts[-1].head.problem))
+        """BASE may fail now and then without ending the match."""
+        if not self.bouts or self.bouts[-1].head.problem:
+            return bool(self.bouts)
+        problems = [bout.base.problem for bout in self.bouts if bout.base.problem]
+        is_chronic = len(problems) > max(len(self.bouts) // 2, 1)
+        return is_chronic or any(problem.outcome == "skipped" for problem in problems)
+
+    @property
+    def last_failure(self) -> Bout:
+        """Or the last bout, if nothing has failed."""
+        failures = [bout for bout in self.bouts if bout.base.problem or bout.head.problem]
+        return (failures or self.bouts)[-1]
 
     @property
     def is_settled(self) -> bool:
@@ -60,10 +71,15 @@ class Match:
         """The metrics that need more bouts."""
         return [
             name
-            for name in (self.evidence if self.bouts else self.rules)
+            for name in self.evidence or self._unmeasured
             if name not in self.verdicts
             or is_open(self.verdicts[name], self.rules[name], len(self.bouts))
         ]
+
+    @property
+    def _unmeasured(self) -> Collection[str]:
+        has_been_tried = any(not (bout.base.problem or bout.head.problem) for bout in self.bouts)
+        return () if has_been_tried else self.rules
 
     @property
     def timings(self) -> list[Phase | None]:
@@ -85,11 +101,10 @@ class Match:
 
     def can_continue_with(self, bout: Bout) -> bool:
         """Whether a stored bout has the next seed, and says something of the builds."""
-        problems = [side.problem for side in (bout.base, bout.head) if side.problem]
         return (
             not self.has_failed
             and bout.head.case == self.planned.reseeded(len(self.bouts)).case
-            and all(problem.blame == "xgboost" for problem in problems)
+            and all(side.stands_under(self.planned.limits) for side in (bout.base, bout.head))
         )
 
     def add(self, bout: Bout, cases: int) -> None:
@@ -101,7 +116,7 @@ class Match:
 
     def look(self, cases: int, names: Collection[str]) -> None:
         """A metric's first clear verdict stands, unless a later look proves a change."""
-        for name in names:
+        for name in filter(self.evidence.__contains__, names):
             finding = judge_metric(name, self.evidence, self.rules, cases)
             earlier = self.verdicts.get(finding.metric)
             rank = ("inconclusive", "unchanged", "improved", "regressed").index
@@ -149,6 +164,7 @@ class Comparer:
                     match.seconds += time.monotonic() - started - spent
                     if match.is_settled:
                         pending.remove(match)
+                        match.look(cases, match.doubts)
         finally:
             for match in pending:
                 match.look(cases, match.evidence)
@@ -169,6 +185,6 @@ class Comparer:
         if not match.bouts:
             return []
         known, base = match.planned.known, self.base.build
-        outcome = judge_bout_outcome(match.bouts[-1], known, self.head.build.version, base.name)
-        metrics = [] if match.has_failed else list(match.verdicts.values())
+        outcome = judge_bout_outcome(match.last_failure, known, self.head.build.version, base.name)
+        metrics = [] if match.bouts[-1].head.problem else list(match.verdicts.values())
         return [outcome, *metrics] if outcome else metrics

@@ -8,16 +8,17 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from boostwatch.builds.again import ways_to_get
+from boostwatch.builds.again import keep, ways_to_get
 from boostwatch.comparing import Comparer, Match
 from boostwatch.context import Context
 from boostwatch.errors import BoostwatchError, Exit
 from boostwatch.judge.changes import Limits, limits_of
 from boostwatch.judge.history import Baseline, is_suspect, judge_alone
 from boostwatch.judge.intervals import LOOKS
-from boostwatch.judge.ledger import Ledger
+from boostwatch.judge.ledger import Ledger, forerunners
 from boostwatch.judge.outcomes import describe, judge_outcome
 from boostwatch.planning import PlannedCase
+from boostwatch.spec.cases import label_in
 from boostwatch.spec.findings import OUTCOME, Finding, Judgement
 from boostwatch.spec.records import Build, Record
 from boostwatch.store import StoredRun
@@ -39,11 +40,14 @@ class Gate:
         self, context: Context, head: Supervisor, result: StoredRun, history: Sequence[StoredRun]
     ) -> None:
         self._context, self._head, self._result = context, head, result
-        kind = context.machine.kind
+        ids = forerunners(head.build, [past.run for past in history]) | {result.run.id}
         self._ledger = Ledger(
-            ((past.run, past.records.values()) for past in history),
-            context.store.read(Judgement, Finding, lambda past: past.machine.kind == kind),
+            ((past.run, past.records.values()) for past in history if past.run.id in ids),
+            context.store.read(Judgement, Finding, lambda past: past.run in ids),
         )
+        self._is_a_baseline = False
+        self._late_failures: dict[str, Finding] = {}
+        """Those that came while a suspect was being confirmed."""
         self._repeats: dict[str, list[Record]] = {}
         self._with_history: set[str] = set()
 
@@ -51,20 +55,29 @@ class Gate:
         """The findings, which are also stored, and notes on what could not be judged."""
         run, context = self._result.run, self._context
         findings = [finding for planned in cases if (finding := self._outcome(planned))]
-        if not run.only:
-            for case, last in self._ledger.vanished(run.suite, [p.case for p in cases]):
-                reason = f"the case has vanished from the suite (ok on {last.build.name})"
-                findings.append(Finding(case.id, OUTCOME, "regressed", reason, Exit.FAILED))
+        labels = {planned.case.label for planned in cases}
+        for case, last in self._ledger.vanished(run, [planned.case for planned in cases]):
+            reason = "the case has vanished from the suite"
+            if case.label in labels:
+                reason = "the case has left the GPU, as the build has no CUDA"
+            reason += f" (ok on {last.build.name})"
+            findings.append(Finding(case.id, OUTCOME, "regressed", reason, Exit.FAILED))
         by_build: defaultdict[object, list[_Suspect]] = defaultdict(list)
         for suspect in (suspect for planned in cases for suspect in self._suspects(planned)):
             by_build[suspect.baseline.run.build.identity].append(suspect)
         for suspects in by_build.values():
             findings += self._confirm(suspects, len(cases))
+        findings += self._late_failures.values()
         findings += self._cleared(findings)
         if findings:
             header = Judgement(datetime.now(UTC), run.id, run.started, run.suite, context.machine)
             with contextlib.closing(context.store.create(header)) as journal:
                 journal.add(*findings)
+        if self._is_a_baseline:
+            try:
+                keep(run.build, self._head.installation)
+            except BoostwatchError as error:
+                context.listener.say(str(error))
         return findings, self._notes()
 
     def _outcome(self, planned: PlannedCase) -> Finding | None:
@@ -83,7 +96,14 @@ class Gate:
         case, host = planned.case, self._context.machine.host
         metrics = self._result.records[case.id].metrics
         for name, rule in planned.rules.items():
-            if name in metrics and (baseline := self._ledger.baseline(case, name, rule, host)):
+            if name not in metrics:
+                continue
+            baseline, identity = (
+                self._ledger.baseline(case, name, rule, host),
+                self._head.build.identity,
+            )
+            self._is_a_baseline |= baseline is None or baseline.run.build.identity == identity
+            if baseline:
                 self._with_history.add(case.id)
                 whole = metrics[rule.whole].value if rule.whole else None
                 value, limits = metrics[name].value, limits_of(rule, baseline.level, whole)
@@ -100,6 +120,8 @@ class Gate:
 
         for suspect in suspects:
             key, past = (suspect.planned.case.id, suspect.metric), suspect.baseline.run
+            if key[0] in self._late_failures:
+                continue
             finding = verdicts.get(key) or self._alone(suspect, is_same)
             if finding is None:
                 continue
@@ -132,10 +154,12 @@ class Gate:
                 context.listener.say(str(error))
                 continue
             with supervising as base:
-                if base.build.fingerprint == build.fingerprint:
+                if base.build.can_stand_for(build):
                     count = format_count(len(matches), "case")
                     context.listener.say(f"Checking {count} in turns with {build.name}")
                     Comparer(context, base, self._head).play(matches, cases)
+                    for match in matches:
+                        self._note_failure(match.planned, [bout.head for bout in match.bouts])
                     settled = (match for match in matches if not match.has_failed)
                     return {(f.case, f.metric): f for m in settled for f in m.verdicts.values()}
         context.listener.say(f"{build.name} cannot be had again: judging by stored figures")
@@ -153,11 +177,20 @@ class Gate:
         if case not in self._repeats:
             self._repeats[case] = [self._head.measure(planned.reseeded(n)) for n in range(LOOKS[0])]
         repeats = self._repeats[case]
-        if problem := next((record.problem for record in repeats if record.problem), None):
-            reason = f"could not be measured again: {describe(problem)}"
-            return Finding(case, name, "inconclusive", reason, Exit.NOT_MEASURED)
+        if self._note_failure(planned, repeats):
+            return None
         values = [record.metrics[name].value for record in repeats]
-        return judge_alone(case, name, values, suspect.baseline, rule, suspect.limits)
+        finding = judge_alone(case, name, values, suspect.baseline, rule, suspect.limits)
+        # Between runs of one build, a doubt is only noise.
+        return None if is_same_build and finding.verdict == "inconclusive" else finding
+
+    def _note_failure(self, planned: PlannedCase, records: Sequence[Record]) -> bool:
+        failed = next((record for record in records if record.problem), None)
+        version = self._head.build.version
+        if failed and (finding := judge_outcome(failed, planned.known, version, None)):
+            reason = f"when it was measured again, {finding.reason}"
+            self._late_failures[finding.case] = msgspec.structs.replace(finding, reason=reason)
+        return failed is not None
 
     def _cleared(self, findings: Sequence[Finding]) -> list[Finding]:
         """Closes the standing findings of cases that were measured and gave no new one."""
@@ -168,10 +201,12 @@ class Gate:
             if (case, metric) not in found
             and (record := self._result.records.get(case))
             and not record.problem
+            and case not in self._late_failures
         ]
 
     def _notes(self) -> list[str]:
-        measured = sum(not record.problem for record in self._result.records.values())
+        records = self._result.records
+        measured = sum("train_time" in record.metrics for record in records.values())
         known, notes = len(self._with_history), []
         cases = format_count(measured, "case")
         if known:
@@ -179,4 +214,9 @@ class Gate:
         if measured > known:
             new = measured - known
             notes.append(f"No comparable history for {new} of {cases}: this run is the baseline.")
-        return notes
+        labels = {record.case.label for record in records.values()}
+        return notes + [
+            f"{label_in(case)} had an open regression in {metric}, and has changed since."
+            for case, metric in self._ledger.standing
+            if case not in records and metric != OUTCOME and label_in(case) in labels
+        ]

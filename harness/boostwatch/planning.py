@@ -35,6 +35,10 @@ class PlannedCase(Struct, frozen=True):
         return self.samples != 0
 
     @property
+    def limits(self) -> tuple[float, int | None]:
+        return self.timeout, self.memory_limit
+
+    @property
     def turn(self) -> tuple[ClusterShape, ...]:
         """Sorted by this, cases that can share a cluster follow one another."""
         work = self.case.work

@@ -37,7 +37,7 @@ class Resolver:
         fewer = size_of(bench, "fallback_rows", work, least=1)
         if fewer is None or fewer >= work.rows or (work.device == "cuda" and self._fits(work)):
             return work, bench.axes
-        scaled = {"scaled": f"1/{work.rows / fewer:.3g}"}
+        scaled = {"scaled": f"1/{round(work.rows / fewer, 1):g}"}
         return self._sized(bench, dataset, fewer, work.cols), bench.axes | scaled
 
     def _sized(self, bench: Bench, dataset: Dataset, rows: int, cols: int) -> Work:

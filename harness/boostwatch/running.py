@@ -16,7 +16,7 @@ from boostwatch.judge.scaling import with_efficiency
 from boostwatch.machine import performance_environment
 from boostwatch.planning import PlannedCase
 from boostwatch.spec.findings import Finding
-from boostwatch.spec.records import Build, Record, Run
+from boostwatch.spec.records import Build, Run
 from boostwatch.store import StoredRun
 
 
@@ -79,9 +79,10 @@ class Runner:
             context.listener.say("No run of this suite and build to resume: running every case")
             return StoredRun(run)
         finished = {
-            key: record
-            for key in run.planned
-            if (record := earlier.records.get(key)) and _is_finished(record)
+            planned.case.id: record
+            for planned in cases
+            if (record := earlier.records.get(planned.case.id))
+            and record.stands_under(planned.limits)
         }
         context.listener.say(f"Resuming: {len(finished)} of {len(cases)} cases are already done")
         return StoredRun(msgspec.structs.replace(run, id=earlier.run.id), finished)
@@ -92,8 +93,3 @@ def _continues(run: Run, other: Run) -> bool:
         return run.suite, run.only, run.build.identity
 
     return bool(run.build.fingerprint) and key(run) == key(other)
-
-
-def _is_finished(record: Record) -> bool:
-    """A fault of the build is a result. Anything else that stopped a case may have been mended."""
-    return record.problem is None or record.problem.blame == "xgboost"

@@ -1,5 +1,6 @@
 """The builds that lie between two others."""
 
+import contextlib
 import shlex
 from pathlib import Path
 
@@ -58,7 +59,10 @@ def _wheels_beside(old: Pin, new: Pin) -> dict[Version, str]:
     """From the folders of the two wheels. Of one version's flavours, BAD's is preferred."""
     folders = {Path(pin.text).parent for pin in (old, new) if pin.is_file}
     pattern = "xgboost*.whl" if new.is_xgboost else f"{new.name.replace('-', '_')}-*.whl"
-    pins = [parse_build(str(path)).pins[0] for folder in folders for path in folder.glob(pattern)]
+    pins = []
+    for path in (path for folder in folders for path in folder.glob(pattern)):
+        with contextlib.suppress(BadInputError):  # such as xgboost-latest.whl
+            pins.append(parse_build(str(path)).pins[0])
     pins.sort(key=lambda pin: (pin.name == new.name, pin.name == old.name, pin.text))
     return {
         Version(pin.version or ""): pin.text for pin in pins if pin.is_xgboost == new.is_xgboost

@@ -11,9 +11,13 @@ from boostwatch.folders import cache_folder
 from boostwatch.spec.cases import digest
 
 
-def cached_folder(label: str, key: object, fill: Callable[[Path, Path], None]) -> Path:
+def folder_for(label: str, key: object) -> Path:
+    return cache_folder() / "builds" / f"{label}-{digest(key)[:16]}"
+
+
+def cached_folder(label: str, key: object, fill: Callable[[Path, Path], object]) -> Path:
     """`fill(folder, scratch)` runs only if no folder has been made for `key` yet."""
-    folder = cache_folder() / "builds" / f"{label}-{digest(key)[:16]}"
+    folder = folder_for(label, key)
     if folder.exists():
         return folder
     workshop = folder.with_name(f"{folder.name}.partial")

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import shutil
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -32,6 +34,8 @@ WORKER_NEEDS = (
     "scikit-learn",
     "scipy",
 )
+_URL_NOTE = shutil.ignore_patterns("direct_url.json")
+"""It may hold credentials."""
 _LIST_PACKAGES = """
 import importlib.metadata as metadata, json, re, sys
 assert sys.version_info >= (3, 11), "boostwatch needs Python 3.11 or later"
@@ -67,6 +71,9 @@ def install(spec: BuildSpec, gpus: Sequence[Gpu], say: Callable[[str], None]) ->
             )
             paths.append(cached_folder(commit.sha[:12], [commit.sha, targets, _OWN_ABI], fill))
         for pin in (pins := [_made_exact(pin, python) for pin in spec.pins]):
+            if pin.is_url:
+                paths.append(_download(pin, python))
+                continue
             fill = announced(f"Installing {pin.name} {pin.version}", _installer(pin, python))
             paths.append(cached_folder(f"{pin.name}-{pin.version}", _key(pin, python), fill))
         if python != OWN_PYTHON or any(not (p.is_xgboost or p.is_file) for p in pins):
@@ -98,6 +105,20 @@ def _key(pin: Pin, python: Path) -> object:
         with Path(pin.text).open("rb") as wheel:
             return [hashlib.file_digest(wheel, "sha256").hexdigest(), interpreter]
     return [pin.text, interpreter]
+
+
+@cache
+def _download(pin: Pin, python: Path) -> Path:
+    """The same URL may give another wheel tomorrow, so it is known by its content."""
+    with tempfile.TemporaryDirectory() as scratch:
+        tools.install_into(fresh := Path(scratch, "fresh"), python, [pin.text, "--refresh"])
+        listed = "".join(path.read_text() for path in fresh.glob("*.dist-info/RECORD"))
+        content = [line for line in listed.splitlines() if ".dist-info/" not in line]
+        return cached_folder(
+            f"{pin.name}-{pin.version}",
+            content,
+            lambda target, _: shutil.copytree(fresh, target, dirs_exist_ok=True, ignore=_URL_NOTE),
+        )
 
 
 def _installer(pin: Pin, python: Path) -> Callable[[Path, Path], None]:

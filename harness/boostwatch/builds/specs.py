@@ -6,6 +6,7 @@ import shlex
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
@@ -38,6 +39,10 @@ class Pin:
     def is_file(self) -> bool:
         return self.text.startswith("/")
 
+    @property
+    def is_url(self) -> bool:
+        return "://" in self.text and not self.is_file
+
 
 @dataclass(frozen=True)
 class BuildSpec:
@@ -62,7 +67,7 @@ def without_credentials(text: str) -> str:
 
 
 def parse_build(text: str) -> BuildSpec:
-    shown, path = without_credentials(text), Path(os.path.expanduser(text)).absolute()  # noqa: PTH111
+    shown, path = without_credentials(text), _absolute(text)
     if text == INSTALLED:
         return BuildSpec(text)
     if text and (folder := package_folder(path)):
@@ -75,7 +80,7 @@ def parse_build(text: str) -> BuildSpec:
         # Not resolved: a virtual environment's interpreter is a link out of it.
         return BuildSpec(shown, python=Path(python).absolute())
     for at in re.finditer("@", text):
-        checkout = Path(text[: at.start()]).expanduser().absolute()
+        checkout = _absolute(text[: at.start()])
         if at.start() and os.path.isdir(checkout):  # noqa: PTH112
             return BuildSpec(shown, commit=git.find_commit(checkout, text[at.end() :]))
     try:
@@ -96,22 +101,32 @@ def package_folder(path: Path) -> Path | None:
     return path.parent if is_package else None
 
 
+def _absolute(text: str) -> Path:
+    return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (an unknown user is no error)
+
+
 def _pin(word: str, shown: str) -> Pin:
     unknown = BadInputError(f"Cannot find the BUILD {shown!r}. A BUILD is {FORMS}.")
     if release := re.fullmatch(r"v?(\d+\.\d+[\w.+]*)", word):
         word = f"xgboost=={release[1]}"
     try:
         location = re.sub(r"^[\w.-]+@(?=\w+://)", "", word)
+        if location.startswith("file://"):
+            location = unquote(urlsplit(location).path)
         if (name := without_credentials(location).partition("#")[0]).endswith(".whl"):
             package, version, *_ = parse_wheel_filename(Path(name).name.replace("%2B", "+"))
             if "://" in location:
                 return Pin(package, str(version), location)
-            if not (wheel := Path(location).expanduser().absolute()).is_file():
+            if not (wheel := _absolute(location)).is_file():
                 raise unknown
             return Pin(package, str(version), str(wheel))
         requirement = Requirement(word)
     except (InvalidRequirement, InvalidWheelFilename):
         raise unknown from None
+    if requirement.url:
+        raise BadInputError(
+            f"The BUILD {shown!r} has a URL that is not a wheel's. For sources, use CHECKOUT@REV."
+        )
     exact = [
         s.version for s in requirement.specifier if s.operator == "==" and "*" not in s.version
     ]

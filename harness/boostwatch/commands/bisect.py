@@ -8,8 +8,9 @@ from boostwatch.builds.specs import parse_build
 from boostwatch.commands.compare import Contest
 from boostwatch.commands.shared import Frame
 from boostwatch.errors import Exit
+from boostwatch.judge.intervals import LOOKS
 from boostwatch.report import document, verdicts
-from boostwatch.spec.findings import Culprit
+from boostwatch.spec.findings import OUTCOME, Culprit
 from boostwatch.spec.metrics import choose_metrics
 
 
@@ -22,9 +23,13 @@ def bisect(frame: Frame, good_text: str, bad_text: str, metrics: list[str]) -> E
         comparer = contest.open(stack, good, bad)
         for match in contest.matches:
             match.rules = {name: rule for name, rule in match.rules.items() if name in wanted}
+            match.least_bouts = LOOKS[0] if match.planned.is_timed else 1
         comparer.recall(contest.matches)
         comparer.play(contest.matches)
         comparer.head.close()
+        if OUTCOME not in wanted and not any(match.evidence for match in contest.matches):
+            frame.context.listener.say(f"No case has measured {', '.join(metrics)} on both builds")
+            frame.codes.append(Exit.NOT_MEASURED)
         searches += (
             Search(finding, match, first_bad=len(builds) - 1)
             for match in contest.matches
@@ -43,7 +48,7 @@ def bisect(frame: Frame, good_text: str, bad_text: str, metrics: list[str]) -> E
         for s in sorted(searches, key=lambda search: search.first_bad)
     ]
     code, report = contest.report()
-    verdicts.print_culprits(frame.console, culprits)
+    verdicts.print_culprits(frame.console, culprits, code)
     if frame.as_json:
         first_bad = culprits[0].first_bad if culprits else None
         document.print_document(report | {"first_bad": first_bad, "culprits": culprits})

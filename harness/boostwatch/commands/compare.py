@@ -38,7 +38,9 @@ class Contest:
         frame, comparer = self._frame, self.comparer
         findings = [f for match in self.matches if comparer for f in comparer.findings(match)]
         played = [match for match in self.matches if match.bouts]
-        code = combined([*frame.codes, exit_code(findings, (m.bouts[-1].head for m in played))])
+        # What BASE cannot run has been compared with nothing.
+        heads = (m.bouts[-1].head for m in played if m.bouts[-1].base.outcome != "skipped")
+        code = combined([*frame.codes, exit_code(findings, heads)])
         verdicts.print_comparison(frame.console, played)
         verdicts.print_findings(frame.console, findings)
         bouts = sum(len(match.bouts) for match in played)

@@ -101,5 +101,7 @@ def judge_alone(
         reason = f"{said}: at most {format_change(high - 1)}, by stored figures alone"
         return Finding(case, name, "unchanged", reason, Exit.PASSED, *figures)
     reason = f"{said}: stored figures alone could not rule out {format_change(high - 1)}"
-    code = Exit.NOT_MEASURED if estimate > limits.hopeless else Exit.PASSED
+    # No slower host explains a higher loss.
+    bound = limits.excluded if rule.group == "loss" else limits.hopeless
+    code = Exit.NOT_MEASURED if estimate > bound else Exit.PASSED
     return Finding(case, name, "inconclusive", reason, code, *figures)

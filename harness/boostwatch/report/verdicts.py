@@ -40,7 +40,7 @@ _VERDICTS = {
 
 
 def print_comparison(console: Console, matches: Sequence[Match]) -> None:
-    judged = [match for match in matches if match.verdicts and not match.has_failed]
+    judged = [match for match in matches if match.verdicts and not match.bouts[-1].head.problem]
     shown = [name for name in _COLUMNS if any(name in match.verdicts for match in judged)]
     table = case_table(*(_COLUMNS[name] for name in shown), "bouts")
     for match in judged:
@@ -83,7 +83,7 @@ def print_verdict(console: Console, code: Exit, findings: Sequence[Finding], det
     say(console, f"{verdict}: {changes}{detail}", style)
 
 
-def print_culprits(console: Console, culprits: Sequence[Culprit]) -> None:
+def print_culprits(console: Console, culprits: Sequence[Culprit], code: Exit) -> None:
     for culprit in culprits:
         doubt = (
             f", or one of the untested {', '.join(culprit.untested)}" if culprit.untested else ""
@@ -91,7 +91,11 @@ def print_culprits(console: Console, culprits: Sequence[Culprit]) -> None:
         subject = f"{label_in(culprit.case)} {culprit.metric}"
         say(console, f"First bad for {subject}: {culprit.first_bad}{doubt}", "bold")
     if not culprits:
-        say(console, "No regression was found between GOOD and BAD, so there is nothing to bisect.")
+        why = {
+            Exit.PASSED: "no regression was found between GOOD and BAD",
+            Exit.FAILED: "what fails is not what --metric asks for, or fails on GOOD too",
+        }.get(code, "the comparison of GOOD and BAD is incomplete")
+        say(console, f"Nothing was bisected: {why}.")
 
 
 def _is_news(finding: Finding) -> bool:

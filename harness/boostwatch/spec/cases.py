@@ -34,6 +34,10 @@ def label_in(case_id: str) -> str:
     return re.sub(r"\[@[0-9a-f]+\]$|,@[0-9a-f]+(?=\]$)", "", case_id)
 
 
+def work_in(case_id: str) -> str:
+    return case_id.rpartition("@")[2]
+
+
 class ClusterShape(Struct, frozen=True, order=True):
     """Cases of one shape can share a cluster."""
 

@@ -1,5 +1,6 @@
 """What a run leaves behind. These types are the stored format: see docs/results.md."""
 
+import re
 import statistics
 from collections.abc import Sequence
 from datetime import datetime
@@ -20,6 +21,10 @@ around the build, or a case that this hardware or release was never meant to run
 XGBOOST_PHASES: tuple[Phase, ...] = ("matrix", "train", "predict")
 
 Samples = dict[str, list[float]]
+
+
+def release_numbers(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"\d+", version)[:3])
 
 
 class Gpu(Struct, frozen=True):
@@ -74,6 +79,25 @@ class Build(Struct, frozen=True):
         return self.fingerprint, self.python, tuple(sorted(self.packages.items()))
 
     @property
+    def release(self) -> tuple[int, ...]:
+        return release_numbers(self.version)
+
+    @property
+    def source(self) -> str:
+        """Equal for successive builds of one line, such as upgrades of the installed one."""
+        is_installed = self.origin == "installed"
+        return (
+            self.distribution
+            if self.distribution and not is_installed
+            else self.origin.partition("@")[0]
+        )
+
+    def can_stand_for(self, stored: "Build") -> bool:
+        """Packages that have been added since make no difference."""
+        is_same_code = (self.fingerprint, self.python) == (stored.fingerprint, stored.python)
+        return is_same_code and stored.packages.items() <= self.packages.items()
+
+    @property
     def name(self) -> str:
         return f"XGBoost {self.version}" + ("" if self.spec == self.version else f" ({self.spec})")
 
@@ -126,6 +150,13 @@ class Record(Struct, frozen=True, omit_defaults=True):
     problem: Problem | None = None
     disturbances: tuple[str, ...] = ()
     """Reasons to doubt the times, such as another process on the GPU."""
+    limits: tuple[float, int | None] | None = None
+    """The timeout and memory limit, if one of them may be what ended the case."""
+
+    def stands_under(self, limits: tuple[float, int | None]) -> bool:
+        """Whether it need not be measured again. Only a fault of the build cannot be mended."""
+        is_final = self.problem is None or self.problem.blame == "xgboost"
+        return is_final and self.limits in (None, limits)
 
     @property
     def outcome(self) -> Outcome:

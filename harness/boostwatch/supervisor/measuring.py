@@ -169,12 +169,14 @@ class Sitting:
     def record(self) -> Record:
         # Part of a failed case's figures would pass for a measurement.
         samples = {} if self.problem else self._samples
+        outcome = self.problem and self.problem.outcome
         return Record(
             case=self._planned.case,
             seconds=round(self._ended - self._started, 3),
             metrics={name: Metric.of(samples[name]) for name in sorted(samples)},
             problem=self.problem and self._located(self.problem),
             disturbances=(SHARED_GPU,) if self._had_company else (),
+            limits=self._planned.limits if outcome in ("hang", "host_oom") else None,
         )
 
     def _ask(self, request: Profile | Time) -> None:

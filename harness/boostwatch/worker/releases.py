@@ -1,21 +1,16 @@
 """Which release is being measured, and what it cannot be expected to do."""
 
 import importlib.metadata
-import re
 from collections.abc import Sequence
 
 import xgboost
 
 from boostwatch.spec.cases import DEVICE_INPUTS, Work
 from boostwatch.spec.datasets import Column
-
-
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(int(part) for part in re.findall(r"\d+", version)[:3])
-
+from boostwatch.spec.records import release_numbers
 
 VERSION_TEXT: str = xgboost.__version__
-VERSION = _numbers(VERSION_TEXT)
+VERSION = release_numbers(VERSION_TEXT)
 
 
 def lacks(work: Work, columns: Sequence[Column]) -> str | None:
@@ -41,7 +36,10 @@ def lacks(work: Work, columns: Sequence[Column]) -> str | None:
         (is_frame and VERSION < (2, 1) and kinds != {"float"}, "numpy", (2, 0)),
         (work.uses_collections and VERSION < (3, 0, 2), "distributed", (2024, 12)),
     ]:
-        if is_unknown and _numbers(installed := importlib.metadata.version(package)) >= since:
+        if (
+            is_unknown
+            and release_numbers(installed := importlib.metadata.version(package)) >= since
+        ):
             return (
                 f"XGBoost {VERSION_TEXT} cannot run this with {package} {installed}: "
                 f'use the BUILD "{VERSION_TEXT} {package}<{since[0]}.{since[1]}"'

@@ -78,6 +78,7 @@ class Trial:
         values |= _memory_figures(usages, by_worker=not self._is_local)
         if self._is_local:
             values |= team.first(Station.predict_leaks)
+            checks.check_equal("predict", team.predict(), predictions, "the model's first ones")
         if "balance" in work.checks:
             checks.check_balance(work, _trainer_peaks(usages))
         if "second_run" in work.checks:
@@ -101,7 +102,9 @@ class Trial:
             signal_from=None,
         )
         self._team.announce("train")
-        self._team.first(lambda station: station.check_parameters(work))
+        # A fault that one process has with few rows would keep the cluster from being tried.
+        alone = work if self._is_local else msgspec.structs.replace(work, rows=REHEARSAL_ROWS)
+        self._team.first(lambda station: station.check_parameters(alone))
         if warm_up and not self._is_local:
             self._team.load(work)
             self._run_pass()
