@@ -13,7 +13,7 @@ nox.options.sessions = ["lint", "tests"]
 
 
 def gpu_extras() -> list[str]:
-    """The extra for this machine's CUDA driver, if it has a GPU."""
+    """The extras for this machine's CUDA driver, if it has a GPU."""
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
@@ -21,7 +21,8 @@ def gpu_extras() -> list[str]:
     version = ctypes.c_int()
     if driver.cuInit(0) != 0 or driver.cuDriverGetVersion(ctypes.byref(version)) != 0:
         return []
-    return ["cuda13" if version.value >= 13_000 else "cuda12"]
+    major = 13 if version.value >= 13_000 else 12
+    return [f"cuda{major}", f"rapids{major}"]
 
 
 def install(session: nox.Session, *extras: str) -> None:
@@ -32,7 +33,8 @@ def install(session: nox.Session, *extras: str) -> None:
     wanted = target + Path("pyproject.toml").read_text() + Path("constraints.txt").read_text()
     stamp = Path(session.virtualenv.location, "installed.txt")
     if not stamp.exists() or stamp.read_text() != wanted:
-        session.install("-c", "constraints.txt", "-e", target)
+        # Where Python may not write bytecode, every import would otherwise compile it again.
+        session.install("-c", "constraints.txt", "-e", target, env={"UV_COMPILE_BYTECODE": "1"})
         stamp.write_text(wanted)
 
 

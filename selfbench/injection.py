@@ -18,18 +18,19 @@ def _inject(faults):
             return real_train(params | changes, dtrain, rounds, **options)
 
         scope = dict(proceed=proceed, rounds=num_boost_round, rows=dtrain.num_row())
-        scope |= dict(seed=params.get("seed"), booster=None)
+        scope |= dict(cols=dtrain.num_col(), seed=params.get("seed"), booster=None)
+        scope |= dict(rank=collective.get_rank(), world=collective.get_world_size())
         exec(faults.get(params.get("seed"), faults.get(None, "")), scope)
         return scope["booster"] or proceed()
 
     return faulty_train
 
-train = _inject({faults!r})
+train = training.train = _inject({faults!r})
 """
 
 
 def inject(folder: Path, faults: dict[int | None, str] | None = None, on_import: str = "") -> Path:
-    """Each fault runs before training. It may set `booster`, with the help of `proceed`."""
+    """Each fault runs before training, on Dask too. It may set `booster`, with the help of `proceed`."""
     found = importlib.util.find_spec("xgboost")
     assert found is not None
     assert found.origin is not None

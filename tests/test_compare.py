@@ -120,6 +120,19 @@ def test_new_skip_fails(tmp_path):
     assert "needs XGBoost 3.0" in found(done, "regressed")["a", "outcome"]["reason"]
 
 
+def test_case_that_base_cannot_run_is_not_a_pass(tmp_path):
+    older = inject(tmp_path / "older", on_import="__version__ = '2.1.0'")
+    suite = write_suite(tmp_path, {"a": {"matrix": "external"}})
+    assert compare(tmp_path, suite, older, "installed").code == 3
+
+
+def test_base_that_fails_once_hides_no_regression(tmp_path):
+    base = inject(tmp_path / "base", {1: "raise ValueError('flaky')"})
+    head = inject(tmp_path / "head", {None: "booster = proceed(eta=0.1)"})
+    done = compare(tmp_path, write_suite(tmp_path, {"a": {}}, thresholds=LOOSE), base, head)
+    assert (done.code, set(found(done, "regressed"))) == (1, {("a", "loss")})
+
+
 def git(folder, *arguments):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
     command = ["git", *identity, "-c", "protocol.file.allow=always", *map(str, arguments)]

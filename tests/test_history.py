@@ -90,15 +90,24 @@ def test_other_hardware_and_changed_cases_have_no_history(tmp_path):
         assert "No comparable history for 1 of 1" in done.document["notes"][0]
 
 
-def test_build_that_was_replaced_in_place_is_judged_by_stored_figures(tmp_path):
-    night(tmp_path, sleeping(tmp_path, "build", 0.05))
+def test_build_that_was_replaced_in_place_is_judged_by_its_copy_or_else_by_figures(tmp_path):
+    cache = {"BOOSTWATCH_CACHE": str(tmp_path / "cache")}
+    night(tmp_path, sleeping(tmp_path, "build", 0.05), env=cache)
     shutil.rmtree(tmp_path / "build")
     inject(tmp_path / "build", {None: SLEEP.format(0.3) + "; booster = proceed(eta=0.01)"})
-    for _ in range(2):
-        done = night(tmp_path, "build")
+    for has_copy in (True, False):
+        done = night(tmp_path, "build", env=cache if has_copy else {})
         regressed = found(done, "regressed")
         assert (done.code, set(regressed)) == (1, {("a", "train_time"), ("a", "loss")})
-        assert "stored figures alone" in regressed["a", "loss"]["reason"]
+        assert ("stored figures alone" not in regressed["a", "loss"]["reason"]) == has_copy
+
+
+def test_build_that_fails_only_when_a_suspect_is_confirmed_is_red(tmp_path):
+    night(tmp_path, sleeping(tmp_path, "old", 0.05))
+    flaky = inject(tmp_path / "flaky", {None: SLEEP.format(0.2) + "; assert seed < 2"})
+    done = night(tmp_path, flaky)
+    assert (done.code, done.cases["a"]["outcome"]) == (1, "ok")
+    assert "when it was measured again" in found(done, "regressed")["a", "outcome"]["reason"]
 
 
 def test_vanished_case_and_new_skip_fail_until_accepted(tmp_path):

@@ -80,15 +80,16 @@ def test_stopping_early_keeps_false_alarms_under_1_percent_even_at_the_threshold
 def test_clear_cases_take_few_bouts(planned):
     rng = random.Random(0)
     for ratio, verdict in [(2, "regressed"), (0.5, "improved"), (1, "unchanged")]:
-        match = play(planned, times(rng, ratio, noise=0.005))
-        finding = match.verdicts["train_time"]
-        assert (finding.verdict, len(match.bouts) <= 6) == (verdict, True)
-        assert finding.interval[0] < ratio < finding.interval[1]
+        matches = [play(planned, times(rng, ratio, noise=0.005)) for _ in range(20)]
+        assert sum(len(match.bouts) <= 6 for match in matches) >= 16
+        for finding in (match.verdicts["train_time"] for match in matches):
+            assert finding.verdict == verdict
+            assert finding.interval[0] < ratio < finding.interval[1]
 
 
 def test_too_little_evidence_is_inconclusive_and_says_what_is_possible(planned):
     rng = random.Random(0)
-    close = play(planned, times(rng, 1, noise=0.06), most=8).verdicts["train_time"]
+    close = play(planned, times(rng, 1, noise=0.1), most=11).verdicts["train_time"]
     assert (close.verdict, close.exit_code) == ("inconclusive", Exit.PASSED)
     assert f"could not rule out a slowdown of {close.interval[1] - 1:+.1%}" in close.reason
     for draw, most in [(times(rng, 1, noise=1), 8), (times(rng, 1), 2)]:

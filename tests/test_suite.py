@@ -206,4 +206,6 @@ def test_gpu_case_needs_its_software(tmp_path, cuda, packages, cause):
 
 @pytest.mark.parametrize("name", shipped_suites())
 def test_shipped_suite_can_run_on_an_h100(name):
-    assert not any(planned.skip for planned in plan_cases(load_suite(name).benches, SERVER))
+    for planned in plan_cases(load_suite(name).benches, SERVER):
+        is_too_much = planned.case.work.devices > 1 or planned.case.name == "unfit"
+        assert (planned.skip and planned.skip.blame) == ("nobody" if is_too_much else None)

@@ -19,6 +19,11 @@ PLACES = ["numpy", pytest.param("cupy", marks=pytest.mark.gpu)]
 DIGESTS = {
     "binary": "379b48e0b2eb18e6",
     "categorical": "1387f944b59d649c",
+    "coarse-binary": "787a3fb2ad66eae7",
+    "coarse-mixed": "83310159eab19751",
+    "coarse-multiclass": "cab4d06282d7970e",
+    "coarse-ranking": "59388c9188346114",
+    "coarse-regression": "25de5b7a6e0bcb2b",
     "imbalanced": "29fd5e731f957d55",
     "missing": "02e7e52f12691cf5",
     "mixed": "d4e05a3244b43939",

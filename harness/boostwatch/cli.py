@@ -74,7 +74,8 @@ def run(
     only: Only = None,
     results: Results = RESULTS,
     samples: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Time each case exactly N times.")
+        int | None,
+        typer.Option(min=0, metavar="N", help="Time each case exactly N times; 0 only checks it."),
     ] = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Run only what the last such run left undone.")

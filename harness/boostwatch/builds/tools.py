@@ -22,7 +22,8 @@ def install_into(
     target: Path, python: Path, what: Sequence[str], environment: Mapping[str, str] | None = None
 ) -> None:
     """Exactly `what`: every other package stays that of the interpreter."""
-    _uv(["install", "--no-deps", "--target", str(target), *what], python, environment)
+    arguments = ["install", "--no-deps", "--compile-bytecode", "--target", str(target), *what]
+    _uv(arguments, python, environment)
 
 
 def resolve(

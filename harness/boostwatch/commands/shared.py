@@ -46,7 +46,7 @@ class Frame:
         self._progress = ProgressReport(self._errors)
         self.console = self._errors if self.as_json else make_console()
         suite, replace = load_suite(self.suite, self.only), msgspec.structs.replace
-        if self.samples:
+        if self.samples is not None:
             benches = [
                 replace(bench, settings=replace(bench.settings, samples=self.samples))
                 for bench in suite.benches

@@ -1,0 +1,152 @@
+"""Several devices, as CPU workers on the code that GPUs use."""
+
+import ipaddress
+import json
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from driving import MIB, boostwatch, finish, is_running, run, start, wait_until, write_suite
+from injection import inject
+
+EXACT = {"dataset": "coarse-binary", "cols": 4, "holdout_rows": 20, "rounds": 2, "samples": 0}
+EXACT |= {"params": {"min_child_weight": 0}, "checks": ["agreement"]}
+NOTE = "import os; world > 1 and open({!r}, 'a').write(f'{{seed}} {{os.getpid()}}\\n')\n"
+FAULTS = {
+    "killed": "if rank == 1: os.kill(os.getpid(), 9)",
+    "segfault": "if rank == 1: import ctypes; ctypes.string_at(0)",
+    "stuck": "if rank == 1: import time; time.sleep(600)",
+    "raises": "if rank == 1: raise ValueError('only here')",
+    "disagrees": "if world > 1: booster = proceed(eta=0.2)",
+}
+
+
+def causes(done):
+    return {c["id"]: c.get("cause") for c in done.document["cases"] if c["outcome"] != "ok"}
+
+
+@pytest.fixture(scope="module")
+def faulty(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faulty")
+    names = ["first", "second", *FAULTS, "last"]
+    note = NOTE.format(str(folder / "log"))
+    build = inject(folder / "build", {n: note + FAULTS.get(k, "") for n, k in enumerate(names)})
+    benches = {name: {"seed": seed} for seed, name in enumerate(names)}
+    benches["stuck"]["timeout"] = 4
+    done = run(folder, benches, "--xgboost", build, devices=2, **EXACT)
+    pids = {name: set() for name in names}
+    for seed, pid in map(str.split, (folder / "log").read_text().splitlines()):
+        pids[names[int(seed)]].add(int(pid))
+    return done, pids
+
+
+@pytest.mark.parametrize(
+    ("name", "outcome", "cause"),
+    [
+        ("killed", "crash", "was lost: killed by SIGKILL"),
+        ("segfault", "crash", "was lost: SIGSEGV"),
+        ("stuck", "hang", "the Dask workers are stuck in"),
+        ("raises", "error", "only here"),
+        ("disagrees", "wrong", "differ from those of one process"),
+    ],
+)
+def test_fault_on_one_worker_is_named(faulty, name, outcome, cause):
+    case = faulty[0].cases[name]
+    assert (case["outcome"], case["phase"], case["blame"]) == (outcome, "train", "xgboost"), case
+    assert cause in case["cause"]
+
+
+def test_cluster_is_reused_until_a_fault_and_ends_with_the_run(faulty):
+    done, pids = faulty
+    assert [done.value(name, "world_size") for name in ("first", "second", "last")] == [2] * 3
+    assert (len(pids["first"]), pids["first"]) == (2, pids["second"])
+    assert not pids["last"] & set().union(*(pids[name] for name in FAULTS))
+    assert not any(map(is_running, set().union(*pids.values())))
+
+
+def test_workers_without_rows_join_the_collective(tmp_path):
+    benches = {
+        "few": {"rows": [0, 1, 2], "matrix": ["plain", "quantile", "external"]},
+        "evaluated": {"rows": 2, "layout": "evaluation"},
+        "last": {"rows": 60, "layout": "last", "dataset": "coarse-ranking"},
+        "frame": {"dataset": "coarse-mixed", "input": "frame", "partitions": 8, "rows": 5},
+        "reuse": {"checks": ["agreement", "reuse"], "dataset": "coarse-multiclass"},
+    }
+    done = run(tmp_path, benches, devices=3, **EXACT)
+    assert (done.code, causes(done)) == (0, {})
+    assert {case["metrics"]["world_size"]["value"] for case in done.document["cases"]} == {3}
+
+
+def test_figures_of_a_cluster(tmp_path):
+    benches = {
+        "strong": {"devices": [1, 2]},
+        "weak": {"devices": 2, "rows": 4000},
+        "lopsided": {"devices": 2, "rows": 1_000_000, "layout": "first", "rounds": 1},
+        "spilled": {"rows": 400_000, "partitions": 8, "device_memory_limit": 4 * MIB, "rounds": 1},
+    }
+    done = run(tmp_path, benches, engine="dask", samples=1, threads=1)
+    assert (done.code, causes(done)) == (0, {})
+    one, two = (case["metrics"] for case in done.document["cases"] if case["name"] == "strong")
+    alone, shared = (m["matrix_time"]["value"] + m["train_time"]["value"] for m in (one, two))
+    assert two["strong_efficiency"]["value"] == pytest.approx(alone / shared / 2)
+    assert "weak_efficiency" in done.cases["weak"]["metrics"]
+    full, empty = (done.value("lopsided", f"worker{rank}_host_peak") for rank in (0, 1))
+    assert done.value("lopsided", "host_peak") == full > 3 * empty
+    assert done.value("lopsided", "imbalance") == pytest.approx(2 * full / (full + empty))
+    assert done.value("lopsided", "driver_host_peak") < 16 * MIB  # of 31 MiB of data
+    assert done.value("lopsided", "spilled_bytes") == 0
+    assert done.value("spilled", "spilled_bytes") > 6 * MIB  # of 12 MiB
+
+
+def test_everything_listens_on_loopback_and_ends_with_the_harness(tmp_path):
+    ready = tmp_path / "ready"
+    wait = f"import time\nif world > 1: open({str(ready)!r}, 'w'); time.sleep(600)"
+    suite = write_suite(tmp_path, {"a": {}}, devices=2, **EXACT)
+    harness = start(tmp_path, "run", suite, "--xgboost", inject(tmp_path / "build", {None: wait}))
+    wait_until(ready.exists)
+    family = psutil.Process(harness.pid).children(recursive=True)
+    sockets = [socket for process in family for socket in process.net_connections()]
+    harness.kill()
+    finish(harness)
+    hosts = {socket.laddr.ip for socket in sockets if socket.status == psutil.CONN_LISTEN}
+    assert hosts
+    assert all(ipaddress.ip_address(host).is_loopback for host in hosts), hosts
+    wait_until(lambda: not any(is_running(process.pid) for process in family))
+
+
+@pytest.fixture
+def scheduler(tmp_path):
+    file, dask = tmp_path / "scheduler.json", [sys.executable, "-m", "dask"]
+    shared = ["--host", "127.0.0.1", "--scheduler-file", file, "--no-dashboard"]
+    shared += ["--dashboard-address", "127.0.0.1:0"]
+    commands = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * 2]
+    processes = [subprocess.Popen([*dask, *command, *shared], cwd=tmp_path) for command in commands]
+    try:
+        import distributed
+
+        with distributed.Client(scheduler_file=str(file), timeout=120) as client:
+            client.wait_for_workers(2, timeout=120)
+        yield json.loads(file.read_text())["address"]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_cluster_that_was_started_separately(tmp_path, scheduler):
+    benches = {"few": {"rows": 1}, "streamed": {"batch_rows": 300}, "timed": {"samples": 1}}
+    benches["too many"] = {"devices": 3}
+    done = run(tmp_path, benches, "--scheduler", scheduler, devices=2, **EXACT)
+    assert (done.code, [*causes(done).values()]) == (0, ["it needs 3 Dask workers, and finds 2"])
+    assert [done.value(name, "world_size") for name in ("few", "streamed", "timed")] == [2] * 3
+
+    other = "--scheduler", scheduler, "--xgboost", inject(tmp_path / "other"), "--results", "other"
+    done = run(tmp_path, {"a": {}}, *other, devices=2, **EXACT)
+    assert (done.code, "has another build of XGBoost" in done.cases["a"]["cause"]) == (3, True)
+
+
+def test_scheduler_address_that_is_malformed(tmp_path):
+    done = boostwatch(tmp_path, "plan", "smoke", "--scheduler", "nonsense://127.0.0.1:1")
+    assert (done.code, "Write tcp://HOST:PORT" in done.stderr) == (2, True)
