@@ -30,7 +30,7 @@ train = training.train = _inject({faults!r})
 
 
 def inject(folder: Path, faults: dict[int | None, str] | None = None, on_import: str = "") -> Path:
-    """Each fault runs before training, on Dask too. It may set `booster`, with the help of `proceed`."""
+    """Each fault runs before training, on Dask too. It may set `booster`, through `proceed`."""
     found = importlib.util.find_spec("xgboost")
     assert found is not None
     assert found.origin is not None

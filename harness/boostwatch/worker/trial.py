@@ -103,7 +103,8 @@ class Trial:
         )
         self._team.announce("train")
         # A fault that one process has with few rows would keep the cluster from being tried.
-        alone = work if self._is_local else msgspec.structs.replace(work, rows=REHEARSAL_ROWS)
+        enough = msgspec.structs.replace(work, rows=REHEARSAL_ROWS, batch_rows=None)
+        alone = work if self._is_local else enough
         self._team.first(lambda station: station.check_parameters(alone))
         if warm_up and not self._is_local:
             self._team.load(work)
