@@ -2,7 +2,7 @@
 
 import contextlib
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -16,8 +16,10 @@ from boostwatch.judge.scaling import with_efficiency
 from boostwatch.machine import performance_environment
 from boostwatch.planning import PlannedCase
 from boostwatch.spec.findings import Finding
-from boostwatch.spec.records import Build, Run
+from boostwatch.spec.records import Build, Record, Run
 from boostwatch.store import StoredRun
+from boostwatch.supervisor.lanes import deal, measure_in_lanes
+from boostwatch.supervisor.measuring import Supervisor
 
 
 @dataclass
@@ -47,15 +49,34 @@ class Runner:
             with contextlib.closing(context.store.create(stored.run)) as journal:
                 self.results.append(result := Result(stored))
                 listener.run_started(stored.run, pending, seconds)
-                supervisor.expect(pending)
-                for planned in pending:
-                    listener.case_started(planned)
-                    record = with_efficiency(supervisor.measure(planned), stored.records.values())
+
+                def keep(record: Record) -> None:
+                    record = with_efficiency(record, stored.records.values())
                     journal.add(record)
                     stored.records[record.case.id] = record
                     listener.case_finished(record)
+
+                self._measure(supervisor, pending, keep)
             earlier = [past for past in history if past.run.id != stored.run.id]
             result.findings, result.notes = Gate(context, supervisor, stored, earlier).judge(cases)
+
+    def _measure(
+        self, supervisor: Supervisor, cases: list[PlannedCase], keep: Callable[[Record], None]
+    ) -> None:
+        listener, lanes = self.context.listener, deal(supervisor, cases)
+
+        def finished(planned: PlannedCase, record: Record) -> None:
+            keep(record)
+            listener.case_started(planned)
+
+        if lanes:
+            measure_in_lanes(supervisor, lanes, finished)
+        done = {planned.case.id for lane in lanes for planned in lane}
+        rest = [planned for planned in cases if planned.case.id not in done]
+        supervisor.expect(rest)
+        for planned in rest:
+            listener.case_started(planned)
+            keep(supervisor.measure(planned))
 
     def _start(
         self, build: Build, cases: list[PlannedCase], history: Sequence[StoredRun]

@@ -87,6 +87,10 @@ class Work(Struct, frozen=True, omit_defaults=True):
         return self.engine == "dask" and is_held
 
     @property
+    def checks_memory(self) -> bool:
+        return not {"balance", "driver", "second_run"}.isdisjoint(self.checks)
+
+    @property
     def cluster_shape(self) -> ClusterShape:
         limit = self.device_memory_limit or 0
         return ClusterShape(self.device, self.allocator, limit, self.devices)

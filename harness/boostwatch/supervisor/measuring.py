@@ -37,6 +37,13 @@ class Supervisor:
         self._template = Template(installation)
         self.scheduler, self.cluster = scheduler, OwnCluster(self._template)
 
+    def twin(self) -> "Supervisor":
+        return Supervisor(self.installation, self.machine, self._say, self.scheduler)
+
+    def abort(self) -> None:
+        """Ends the case that another thread is measuring."""
+        self._template.keeper.terminate()
+
     def close(self) -> None:
         self.cluster.close()
         self._template.close()
@@ -85,8 +92,13 @@ class Supervisor:
             yield
 
     def measure(self, planned: PlannedCase) -> Record:
+        with self.turn(planned):
+            return self.measure_now(planned)
+
+    def measure_now(self, planned: PlannedCase) -> Record:
+        """For a caller that already has its turn."""
         count = planned.samples
-        with self.turn(planned), contextlib.closing(Sitting(self, planned)) as sitting:
+        with contextlib.closing(Sitting(self, planned)) as sitting:
             sitting.profile()
             with sitting.counting_energy():
                 sitting.time(Time(count, count) if count else DEFAULT_SAMPLING)

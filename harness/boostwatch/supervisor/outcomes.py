@@ -70,7 +70,8 @@ def from_exit(code: int, log: str, phase: Phase, kernel_ran_out: bool) -> Proble
         cause = f"{names.get(-code, 'signal')} ({signal.strsignal(-code)})"
     # An uncaught C++ exception explains itself from this line on.
     _, marker, thrown = log.rpartition("terminate called")
-    lines = [line for line in log.splitlines() if not _NOISE.match(line)]
+    before_dump = log.partition("Fatal Python")[0]  # a second thread's signal can cut that short
+    lines = [line for line in before_dump.splitlines() if not _NOISE.match(line)]
     last_words = marker + thrown.partition("Fatal Python")[0] if marker else "".join(lines[-1:])
     outcome = None if code == -signal.SIGSEGV else _memory_outcome(last_words)
     cause += _position(log) + (f": {_telling_text(last_words)}" if last_words else "")

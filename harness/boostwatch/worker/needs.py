@@ -8,6 +8,7 @@ def modules_for(work: Work) -> list[str]:
     wanted = {
         "boostwatch.data.cuda": work.device == "cuda",
         "boostwatch.engines.dask_collections": work.engine == "dask",
+        "boostwatch.engines.warm_generator": work.engine == "dask" and work.device == "cpu",
         "xgboost.dask": work.uses_collections,
         "cudf": work.input == "cudf",
         "dask_cudf": work.input == "cudf" and work.uses_collections,

@@ -61,6 +61,11 @@ def score(work: Work, answers: Answers, predictions: Array) -> dict[str, float]:
     return {name: float(value) for name, value in scores.items()}
 
 
+def warm_up() -> None:
+    """scikit-learn's first call searches all installed packages for plug-ins."""
+    metrics.r2_score(np.arange(2), np.arange(2))
+
+
 def _loss(params: dict[str, Any], labels: Array, predicted: Array, weights: Array) -> float:
     """What the objective minimises, so that a better trainer never scores worse."""
     objective: str = params["objective"]

@@ -83,8 +83,10 @@ def _cluster_host(scratch: Path) -> "ClusterHost":
 
 def _preload(works: list[Work]) -> None:
     from boostwatch.data.sources import open_source
+    from boostwatch.worker import scoring
 
     importlib.import_module("boostwatch.worker.trial")
+    scoring.warm_up()
     for work in works:
         # Whatever fails here fails again in the case's own worker, which reports it.
         with contextlib.suppress(Exception):

@@ -36,7 +36,7 @@ class Trial:
 
     def profile(self) -> Samples:
         work, team = self._work, self._team
-        if self._is_timed or {"balance", "driver", "second_run"}.intersection(work.checks):
+        if self._is_timed or work.checks_memory:
             values, predictions = self._watched_pass()
         else:
             self._rehearse(warm_up=False)
