@@ -2,9 +2,9 @@
 
 python selfbench/detection.py [cpu|cuda] [FAULTY_RUNS] [CLEAN_RUNS] [RUNS_BESIDE_A_HOG]
 
-Each case of the suite carries one fault, injected into real XGBoost. After each `compare`, the
-other tools' rules get samples taken for as long as it took, in the order that `asv continuous`
-uses: base, head, head, base. They are given boostwatch's own memory and loss figures.
+The faults are injected into real XGBoost. On the CPU, after each `compare`, the other tools' rules
+get samples taken for as long as it took, in the order that `asv continuous` uses: base, head, head,
+base. On the GPU they get `compare`'s own samples. Memory and loss figures are always boostwatch's.
 """
 
 import contextlib
@@ -38,7 +38,8 @@ from injection import inject
 
 SHAPES = {"cpu": (20_000, 20, 30), "cuda": (1_000_000, 20, 30)}
 SLOWDOWN = {"cpu": 0.05, "cuda": 0.03}
-FAULTS = {"cpu": ("time", "host_peak", "loss"), "cuda": ("time", "device_peak")}
+CASES = {"cpu": ("time", "host_peak", "loss"), "cuda": ("device_peak+time",)}
+"""Each is named after its faults."""
 PEER_METRICS = ("matrix_time", "train_time", "predict_time", "host_peak", "device_peak", "loss")
 TOOLS = ("boostwatch", "asv", "asv, ours", "pytest-benchmark", "pytest-benchmark, ours")
 HOG = """
@@ -81,7 +82,7 @@ def write_suite(path: Path, device: str, benches: dict[str, str]) -> Path:
 
 def fault_code(folder: Path, device: str) -> str:
     """Sizes each fault from a first measurement."""
-    etas = [0.3, 0.26, 0.22, 0.18, 0.14] if "loss" in FAULTS[device] else [0.3]
+    etas = [0.3, 0.26, 0.22, 0.18, 0.14] if "loss" in CASES[device] else [0.3]
     keys = f"samples = 1\nseed = [0, 1, 2]\nparams = {{ eta = {etas} }}"
     suite = write_suite(folder / "sizing.toml", device, {"sizing": keys})
     cases = boostwatch(folder, "run", suite, "--results", "sizing")["cases"]
@@ -94,7 +95,8 @@ def fault_code(folder: Path, device: str) -> str:
         "loss": np.interp(1.02 * losses[0], np.maximum.accumulate(losses), etas),
     }
     faults = {
-        SHAPES[device][0] + n: CODE[f].format(size=sizes[f]) for n, f in enumerate(FAULTS[device])
+        SHAPES[device][0] + n: "\n".join(CODE[f].format(size=sizes[f]) for f in case.split("+"))
+        for n, case in enumerate(CASES[device])
     }
     return f"exec({faults!r}.get(rows, ''))"
 
@@ -119,6 +121,16 @@ def sample_in_blocks(
         side.close()
     for planned in cases:
         yield planned, pooled(records[planned.case.id, 0]), pooled(records[planned.case.id, 1])
+
+
+def samples_in(
+    results: Path, cases: list[PlannedCase]
+) -> Iterator[tuple[PlannedCase, Record, Record]]:
+    """Those of the last comparison."""
+    *_, (_, bouts) = Store(results, print).read(Comparison, Bout, bool)
+    for planned in cases:
+        own = [bout for bout in bouts if bout.head.case.id == planned.case.id]
+        yield planned, pooled([bout.base for bout in own]), pooled([bout.head for bout in own])
 
 
 def peers_alarmed(planned: PlannedCase, base: Record, head: Record) -> Iterator[tuple[str, str]]:
@@ -146,7 +158,10 @@ def trial(suite: Path, builds: list[Path], results: str) -> Alarms:
         if finding["verdict"] == "regressed":
             alarms["boostwatch"].add((finding["case"].partition("[")[0], finding["metric"]))
     cases = plan_cases(load_suite(str(suite)).benches, describe_machine())
-    for planned, base, head in sample_in_blocks(builds, cases, seconds):
+    sampled = sample_in_blocks(builds, cases, seconds)
+    if cases[0].case.work.device == "cuda":
+        sampled = samples_in(suite.parent / results, cases)
+    for planned, base, head in sampled:
         for tool, metric in peers_alarmed(planned, base, head):
             alarms[tool].add((planned.case.name, metric))
     ratios = [
@@ -193,13 +208,13 @@ def print_row(title: str, counts: Counter[str], total: int) -> None:
 def main(device: str = "cpu", faulty: str = "10", clean: str = "15", hogged: str = "5") -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        suite = write_suite(folder / "suite.toml", device, dict.fromkeys(FAULTS[device], ""))
+        suite = write_suite(folder / "suite.toml", device, dict.fromkeys(CASES[device], ""))
         base, twin = inject(folder / "base"), inject(folder / "twin")
         head = inject(folder / "head", {None: fault_code(folder, device)})
         print("| | " + " | ".join(TOOLS) + " |")
         seen = [trial(suite, [base, head], "faulty") for _ in range(int(faulty))]
-        for fault in FAULTS[device] if seen else ():
-            wanted = {(fault, fault), (fault, f"train_{fault}")}
+        for case, fault in [(c, f) for c in CASES[device] for f in c.split("+") if seen]:
+            wanted = {(case, fault), (case, f"train_{fault}")}
             print_row(fault, Counter(t for a in seen for t in TOOLS if a[t] & wanted), len(seen))
         quiet = [trial(suite, [base, twin], "clean") for _ in range(int(clean))]
         with subprocess.Popen([sys.executable, "-c", HOG]) as hog:

@@ -1,6 +1,5 @@
 """Several devices, as CPU workers on the code that GPUs use."""
 
-import ipaddress
 import json
 import subprocess
 import sys
@@ -100,19 +99,23 @@ def test_figures_of_a_cluster(tmp_path):
     assert done.value("spilled", "spilled_bytes") > 6 * MIB  # of 12 MiB
 
 
-def test_everything_listens_on_loopback_and_ends_with_the_harness(tmp_path):
-    ready = tmp_path / "ready"
-    wait = f"import time\nif world > 1: open({str(ready)!r}, 'w'); time.sleep(600)"
+def test_cluster_and_tracker_listen_on_loopback_and_end_with_the_harness(tmp_path):
+    note = f"open(f'{tmp_path}/{{os.getpid()}}.pid', 'w')"
+    wait = f"import os, time\nif world > 1: {note}; time.sleep(600)"
     suite = write_suite(tmp_path, {"a": {}}, devices=2, **EXACT)
     harness = start(tmp_path, "run", suite, "--xgboost", inject(tmp_path / "build", {None: wait}))
-    wait_until(ready.exists)
+    wait_until(lambda: len(list(tmp_path.glob("*.pid"))) == 2)
     family = psutil.Process(harness.pid).children(recursive=True)
-    sockets = [socket for process in family for socket in process.net_connections()]
+    exposed = [
+        process.pid
+        for process in family
+        for socket in process.net_connections()
+        if socket.status == psutil.CONN_LISTEN and socket.laddr.ip != "127.0.0.1"
+    ]
     harness.kill()
     finish(harness)
-    hosts = {socket.laddr.ip for socket in sockets if socket.status == psutil.CONN_LISTEN}
-    assert hosts
-    assert all(ipaddress.ip_address(host).is_loopback for host in hosts), hosts
+    # XGBoost's collective opens one port in each member, and has no setting for its address.
+    assert sorted(exposed) == sorted(int(path.stem) for path in tmp_path.glob("*.pid"))
     wait_until(lambda: not any(is_running(process.pid) for process in family))
 
 
@@ -148,5 +151,25 @@ def test_cluster_that_was_started_separately(tmp_path, scheduler):
 
 
 def test_scheduler_address_that_is_malformed(tmp_path):
-    done = boostwatch(tmp_path, "plan", "smoke", "--scheduler", "nonsense://127.0.0.1:1")
+    done = boostwatch(tmp_path, "plan", "scaling", "--scheduler", "nonsense://127.0.0.1:1")
     assert (done.code, "Write tcp://HOST:PORT" in done.stderr) == (2, True)
+
+
+def test_untimed_cases_run_in_lanes_and_resume_after_an_interrupt(tmp_path):
+    gate = tmp_path / "gate"
+    wait = f"import os, time\nwhile seed == 15 and not os.path.exists('{gate}'): time.sleep(0.1)"
+    benches = {"local": {"seed": list(range(39))}, "cluster": {"engine": "dask", "seed": 99}}
+    build = inject(tmp_path / "build", {None: wait})
+    arguments = "run", write_suite(tmp_path, benches, **EXACT), "--xgboost", build, "--json"
+    if len(psutil.Process().cpu_affinity()) < 2 or psutil.virtual_memory().total < 2**33:
+        pytest.skip("needs room for two lanes")
+    harness = start(tmp_path, *arguments)
+    # One lane is stuck, so only another can reach the cluster.
+    next(line for line in harness.stderr if "[16/40]" in line)
+    harness.terminate()
+    stopped = finish(harness)
+    assert (stopped.code, len(stopped.document["cases"]), causes(stopped)) == (130, 16, {})
+    assert "cluster" in stopped.cases
+    gate.touch()
+    resumed = boostwatch(tmp_path, *arguments, "--resume")
+    assert (resumed.code, len(resumed.document["cases"])) == (0, 40)

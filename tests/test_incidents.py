@@ -1,7 +1,10 @@
 """Each check of the `incidents` suite fails on an XGBoost that has that incident's fault."""
 
+import re
+
 import pytest
 
+from boostwatch.spec.catalog import shipped_suites
 from driving import boostwatch
 from injection import inject
 
@@ -57,8 +60,11 @@ INCIDENTS = {
 
 
 def replay(folder, *arguments):
-    hidden = {"CUDA_VISIBLE_DEVICES": ""}
-    return boostwatch(folder, "run", "incidents", "--samples", 0, "--json", *arguments, env=hidden)
+    """On the CPU, untimed, and with small trees, on which no check depends."""
+    suite, hidden = folder / "incidents.toml", {"CUDA_VISIBLE_DEVICES": ""}
+    shipped = shipped_suites()["incidents"].read_text()
+    suite.write_text(re.sub(r"(max_depth|rounds) = \d+", r"\1 = 2", shipped))
+    return boostwatch(folder, "run", suite, "--samples", 0, "--json", *arguments, env=hidden)
 
 
 @pytest.mark.parametrize("name", INCIDENTS)

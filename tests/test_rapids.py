@@ -26,8 +26,6 @@ BENCHES = {
     "rmm": LARGE | {"allocator": "rmm"},
     "dask": LARGE | {"engine": "dask"},
     "spilled": LARGE | {"engine": "dask", "partitions": 8, "device_memory_limit": 100 * MIB},
-    "within budget": LARGE | {"device_budget": "4 * 2^30"},
-    "over budget": {"rows": 6_000_000, "cols": 50, "matrix": "plain", "device_budget": "4 * 2^30"},
     "more than there are": {"devices": 1024},
 }
 
@@ -42,7 +40,7 @@ def test_every_kind_of_column_gives_the_array_s_model(done, name):
     assert done.value(name, "loss") == pytest.approx(done.value("cupy", "loss"), rel=1e-3)
 
 
-@pytest.mark.parametrize("name", ["async", "rmm", "dask", "within budget"])
+@pytest.mark.parametrize("name", ["async", "rmm", "dask"])
 def test_allocator_and_engine_change_neither_model_nor_need(done, name):
     assert done.value(name, "loss") == pytest.approx(done.value("default", "loss"), rel=1e-3)
     peak = done.value("default", "device_peak")
@@ -54,9 +52,11 @@ def test_spilled_bytes_are_counted(done):
     assert done.value("spilled", "spilled_bytes") > 200 * MIB  # of 381 MiB
 
 
-def test_budget_makes_the_card_small(done):
-    assert done.value("within budget", "device_footprint") < 4096 * MIB
-    assert done.cases["over budget"]["outcome"] == "device_oom"
+def test_budget_makes_the_card_small(tmp_path):
+    benches = {"within": LARGE, "over": {"rows": 6_000_000, "cols": 50, "matrix": "plain"}}
+    done = run(tmp_path, benches, device="cuda", samples=1, device_budget="4 * 2^30")
+    assert 1024 * MIB < done.value("within", "device_footprint") < 4096 * MIB
+    assert done.cases["over"]["outcome"] == "device_oom"
 
 
 def test_more_devices_than_the_machine_has_are_skipped(done):

@@ -168,10 +168,12 @@ class Gate:
     def _alone(self, suspect: _Suspect, is_same_build: bool) -> Finding | None:
         planned, name = suspect.planned, suspect.metric
         case, rule = planned.case.id, planned.rules[name]
+        ratio = suspect.value / rule.unit(suspect.baseline.level)
+        # How threads and the allocator happen to meet moves a host peak by a few MiB.
+        may_be_luck = rule.feels_neighbours or name.endswith("host_peak")
+        if is_same_build and may_be_luck and ratio - 1 <= suspect.limits.hopeless:
+            return None
         if is_same_build and rule.feels_neighbours:
-            ratio = suspect.value / rule.unit(suspect.baseline.level)
-            if ratio - 1 <= suspect.limits.hopeless:
-                return None
             reason = f"{format_change(ratio - 1)} with the same build, so the machine has changed"
             return Finding(case, name, "inconclusive", reason, ratio=ratio)
         if case not in self._repeats:

@@ -93,8 +93,8 @@ def renew_threads(dask_worker: distributed.Worker) -> None:
         used.shutdown()
 
 
-def dask_setup(worker: distributed.Worker) -> None:
-    """Dask calls this as a worker of the harness's own cluster starts."""
+def prepare_worker() -> None:
+    """For a new worker of the harness's own cluster."""
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)
     linux.volunteer_for_oom_kill()

@@ -11,17 +11,16 @@ from typing import Any
 import dask
 import distributed
 
+from boostwatch.engines.dask_station import prepare_worker
 from boostwatch.spec.memory import RMM_POOL_BYTES
 from boostwatch.worker.protocol import ClusterStarted, ClusterStopped, StartCluster
 
 LOOPBACK = "127.0.0.1"
-_STATION = "boostwatch.engines.dask_station"
 _SETTINGS = {
     "scheduler.work-stealing": False,
     "scheduler.active-memory-manager.start": False,
     # Workers are forked from a server that has imported XGBoost once.
     "worker.multiprocessing-method": "forkserver",
-    "worker.preload": [_STATION],
     # Dask's watch over itself would take the time that is being measured.
     "worker.profile.enabled": False,
     "admin.system-monitor.gil.enabled": False,
@@ -45,7 +44,7 @@ class ClusterHost:
         dask.config.set({f"distributed.{key}": value for key, value in _SETTINGS.items()})
 
     def start(self, request: StartCluster) -> ClusterStarted:
-        modules = [_STATION, *request.modules]
+        modules = [prepare_worker.__module__, *request.modules]
         multiprocessing.set_forkserver_preload(modules)
         multiprocessing.forkserver.ensure_running()
         shape, kind = request.shape, distributed.LocalCluster
@@ -68,13 +67,15 @@ class ClusterHost:
             worker_dashboard_address=None,
             scheduler_kwargs={"dashboard": False},
             local_directory=str(self._scratch),
-            silence_logs=logging.CRITICAL,
+            silence_logs=logging.CRITICAL + 1,  # it would bury a worker's last words
             **options,
         )
         nannies = sorted(self._cluster.workers.items(), key=lambda item: str(item[0]))
         self._processes = [nanny.process.process for _, nanny in nannies]
         for _, nanny in nannies:
             nanny.close_gracefully()  # a lost worker stays lost
+        with distributed.Client(self._cluster.scheduler_address) as client:
+            client.run(prepare_worker)
         return ClusterStarted(self._cluster.scheduler_address, [p.pid for p in self._processes])
 
     def stop(self) -> ClusterStopped:

@@ -40,7 +40,7 @@ def _rules(device: Device) -> Iterator[tuple[str, Rule]]:
     for phase in XGBOOST_PHASES:
         yield f"{phase}_time", Rule("time", threshold, margin, floor=0.0002, feels_neighbours=True)
     for place, threshold, margin, floor in [
-        ("host", 0.04, 0.06, 2**20),
+        ("host", 0.04, 0.06, 2**19),
         ("device", 0.01, 0.01, 2**16),
     ]:
         peak = f"{place}_peak"
