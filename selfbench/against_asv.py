@@ -8,6 +8,7 @@ own rows from disk, sets up for each benchmark only what it needs, and uses asv'
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -41,8 +42,14 @@ ROWS = {"cpu": [10_000, 100_000], "cuda": [100_000, 2_000_000]}
 
 def timed(command: list[str], folder: Path) -> tuple[float, str]:
     started = time.perf_counter()
+    # asv hides PYTHONPATH from its benchmarks.
+    environment = os.environ | {"ASV_PYTHONPATH": os.environ.get("PYTHONPATH", "")}
     done = subprocess.run(
-        [sys.executable, "-m", *command], cwd=folder, capture_output=True, text=True
+        [sys.executable, "-m", *command],
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        text=True,
     )
     if done.returncode:
         sys.exit(done.stdout + done.stderr)

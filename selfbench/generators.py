@@ -35,7 +35,7 @@ def on_gpu(rows: int, cols: int) -> Contenders:
     import cupy
 
     backend, generator = backend_for("cupy"), cupy.random.default_rng(0)
-    source = Synthetic(Recipe("binary"), cols, 0, backend)
+    source, shape = Synthetic(Recipe("binary"), cols, 0, backend), (rows, cols)
 
     def features() -> None:
         backend.fill(kernels.fill_uniform, cupy.empty(rows * cols, np.float32), 0, np.uint64(1))
@@ -43,8 +43,9 @@ def on_gpu(rows: int, cols: int) -> Contenders:
     contenders: Contenders = {
         "boostwatch, features only": features,
         "boostwatch, with labels": lambda: source.rows("train", 0, rows),
-        "CuPy's Generator": lambda: generator.random((rows, cols), dtype=np.float32),
-        "cupy.random.random": lambda: cupy.random.random((rows, cols), dtype=np.float32),
+        "default_rng(0).random": lambda: cupy.random.default_rng(0).random(shape, np.float32),
+        "the same, already seeded": lambda: generator.random(shape, np.float32),
+        "cupy.random.random": lambda: cupy.random.random(shape, np.float32),
     }
     wait = cupy.cuda.runtime.deviceSynchronize
     return {name: lambda make=make: (make(), wait()) for name, make in contenders.items()}

@@ -1,7 +1,9 @@
 """Measures one case on two builds, in turns."""
 
 import contextlib
+import math
 import random
+import statistics
 import time
 from collections.abc import Sequence
 
@@ -16,8 +18,11 @@ from boostwatch.worker.protocol import Time
 _PAIRS = (3, 40)
 _SECONDS = 0.4
 """The least time in a bout's timed passes. Beyond it, fresh processes tell more."""
+_NOISY_GPU_SECONDS = 3.0
+"""Unless they have to open CUDA, which takes two of them 2 s, and the passes still disagree."""
+_PRECISE_PAIRS, _PRECISE_ERROR = 5, 0.005
 _ALONE_SHARE = 0.3
-"""Of that time, for a phase that is repeated alone."""
+"""Of the least time, for a phase that is repeated alone."""
 _SLOW_SECONDS = 5.0
 """Passes that take this long are steady enough to need no more pairs in one process."""
 _SHARED_MEMORY = 0.4
@@ -72,8 +77,18 @@ def _take_turns(sittings: list[Sitting], planned: PlannedCase, only: Phase | Non
             sitting.time(Time(1, 1, only=only))
             sitting.pause()
         seconds = time.monotonic() - started
-        if seconds >= (enough if pairs >= fewest else _SLOW_SECONDS) and not planned.samples:
+        is_costly = planned.case.work.device == "cuda" and not only
+        wanted = _NOISY_GPU_SECONDS if is_costly and not _is_precise(sittings) else enough
+        if seconds >= (wanted if pairs >= fewest else _SLOW_SECONDS) and not planned.samples:
             return
+
+
+def _is_precise(sittings: list[Sitting]) -> bool:
+    """Only the scatter decides, so that stopping favours neither build."""
+    base, head = (sitting.samples.get("train_time", []) for sitting in sittings)
+    changes = [math.log(after / before) for before, after in zip(base, head, strict=False)]
+    count = len(changes)
+    return count >= _PRECISE_PAIRS and statistics.stdev(changes) < _PRECISE_ERROR * math.sqrt(count)
 
 
 def _one_after_the_other(base: Supervisor, head: Supervisor, planned: PlannedCase) -> Bout:

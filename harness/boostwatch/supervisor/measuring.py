@@ -139,7 +139,7 @@ class Sitting:
         self._supervisor, self._planned = supervisor, planned
         self._gpus = () if self.problem else planned.gpus_in(supervisor.machine)
         self._worker: Worker | None = None
-        self._samples: Samples = {}
+        self.samples: Samples = {}
         self._had_company = False
         self._started = self._ended = time.monotonic()
 
@@ -169,8 +169,8 @@ class Sitting:
         before = sum(joules_used(gpu) or math.nan for gpu in self._gpus)
         yield
         after = sum(joules_used(gpu) or math.nan for gpu in self._gpus)
-        if after > before and "train_time" in self._samples:
-            self._samples["energy"] = [(after - before) / len(self._samples["train_time"])]
+        if after > before and "train_time" in self.samples:
+            self.samples["energy"] = [(after - before) / len(self.samples["train_time"])]
 
     def close(self) -> None:
         if self._worker:
@@ -180,7 +180,7 @@ class Sitting:
 
     def record(self) -> Record:
         # Part of a failed case's figures would pass for a measurement.
-        samples = {} if self.problem else self._samples
+        samples = {} if self.problem else self.samples
         outcome = self.problem and self.problem.outcome
         return Record(
             case=self._planned.case,
@@ -194,7 +194,7 @@ class Sitting:
     def _ask(self, request: Profile | Time) -> None:
         assert self._worker
         for name, values in self._worker.measure(request).items():
-            self._samples.setdefault(name, []).extend(values)
+            self.samples.setdefault(name, []).extend(values)
 
     @contextlib.contextmanager
     def _noting_problem(self) -> Iterator[None]:
