@@ -33,6 +33,7 @@ def _init(self, data, real=DMatrix.__init__, **options):
         case 3: time.sleep(600)
         case 4: real(self, numpy.ones((4, data.shape[1] % 2**32)))
         case 5: bytearray(2**32)
+        case _: real(self, data)
 DMatrix.__init__ = _init
 """
 
@@ -71,3 +72,9 @@ def test_only_a_refusal_passes_a_probe(tmp_path):
     assert [case["outcome"] for case in cases] == ["ok", "crash", "hang", "wrong", "ok"]
     assert "counted as (4, 3, 12)" in cases[3]["cause"]
     assert cases[4]["metrics"]["refused"]["value"] == 1  # by the cap on memory
+
+
+def test_build_that_refuses_every_matrix_fails_a_probe(tmp_path):
+    build = inject(tmp_path / "build", on_import="DMatrix.__init__ = lambda *_, **__: int('no')")
+    done = run(tmp_path, {"a": {"probe": "sparse", "matrix": "plain"}}, "--xgboost", build)
+    assert (done.code, done.cases["a"]["outcome"]) == (1, "error")

@@ -4,9 +4,11 @@ import json
 import subprocess
 import sys
 
+import distributed
 import psutil
 import pytest
 
+from boostwatch.engines.dask_station import is_idle
 from driving import MIB, boostwatch, finish, is_running, run, start, wait_until, write_suite
 from injection import inject
 
@@ -19,6 +21,8 @@ FAULTS = {
     "stuck": "if rank == 1: import time; time.sleep(600)",
     "raises": "if rank == 1: raise ValueError('only here')",
     "disagrees": "if world > 1: booster = proceed(eta=0.2)",
+    "raises in a stream": "if rank == 1: raise ValueError('only here')",
+    "leaves a stream": "if rank == 1: os._exit(0)",
 }
 
 
@@ -34,6 +38,8 @@ def faulty(tmp_path_factory):
     build = inject(folder / "build", {n: note + FAULTS.get(k, "") for n, k in enumerate(names)})
     benches = {name: {"seed": seed} for seed, name in enumerate(names)}
     benches["stuck"]["timeout"] = 4
+    for name in ("raises in a stream", "leaves a stream"):
+        benches[name]["batch_rows"] = 500
     done = run(folder, benches, "--xgboost", build, devices=2, **EXACT)
     pids = {name: set() for name in names}
     for seed, pid in map(str.split, (folder / "log").read_text().splitlines()):
@@ -48,6 +54,8 @@ def faulty(tmp_path_factory):
         ("segfault", "crash", "was lost: SIGSEGV"),
         ("stuck", "hang", "the Dask workers are stuck in"),
         ("raises", "error", "only here"),
+        ("raises in a stream", "error", "only here"),
+        ("leaves a stream", "crash", "was lost"),
         ("disagrees", "wrong", "differ from those of one process"),
     ],
 )
@@ -78,11 +86,25 @@ def test_workers_without_rows_join_the_collective(tmp_path):
     assert {case["metrics"]["world_size"]["value"] for case in done.document["cases"]} == {3}
 
 
+def test_partitions_that_xgboost_drops_are_missed(tmp_path):
+    drop = """
+from .dask import DaskDMatrix as _Matrix
+def _first_only(self, *arguments, real=_Matrix.__init__, **options):
+    real(self, *arguments, **options)
+    self.worker_map = {worker: parts[:1] for worker, parts in self.worker_map.items()}
+_Matrix.__init__ = _first_only
+"""
+    build = inject(tmp_path / "build", on_import=drop)
+    done = run(tmp_path, {"a": {"partitions": 4}}, "--xgboost", build, engine="dask", samples=0)
+    assert done.cases["a"]["cause"] == "the matrix has the shape (500, 8), not (2000, 8)"
+
+
 def test_figures_of_a_cluster(tmp_path):
     benches = {
         "strong": {"devices": [1, 2]},
         "weak": {"devices": 2, "rows": 4000},
         "lopsided": {"devices": 2, "rows": 1_000_000, "layout": "first", "rounds": 1},
+        "twice": {"rows": 500_000, "cols": 30, "input": "pandas", "checks": ["second_run"]},
         "spilled": {"rows": 400_000, "partitions": 8, "device_memory_limit": 4 * MIB, "rounds": 1},
     }
     done = run(tmp_path, benches, engine="dask", samples=1, threads=1)
@@ -120,25 +142,24 @@ def test_cluster_and_tracker_listen_on_loopback_and_end_with_the_harness(tmp_pat
 
 
 @pytest.fixture
-def scheduler(tmp_path):
+def own_cluster(tmp_path):
     file, dask = tmp_path / "scheduler.json", [sys.executable, "-m", "dask"]
     shared = ["--host", "127.0.0.1", "--scheduler-file", file, "--no-dashboard"]
     shared += ["--dashboard-address", "127.0.0.1:0"]
     commands = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * 2]
     processes = [subprocess.Popen([*dask, *command, *shared], cwd=tmp_path) for command in commands]
     try:
-        import distributed
-
         with distributed.Client(scheduler_file=str(file), timeout=120) as client:
             client.wait_for_workers(2, timeout=120)
-        yield json.loads(file.read_text())["address"]
+        yield json.loads(file.read_text())["address"], processes[0]
     finally:
         for process in processes:
             process.kill()
             process.wait()
 
 
-def test_cluster_that_was_started_separately(tmp_path, scheduler):
+def test_cluster_that_was_started_separately(tmp_path, own_cluster):
+    scheduler, process = own_cluster
     benches = {"few": {"rows": 1}, "streamed": {"batch_rows": 300}, "timed": {"samples": 1}}
     benches["too many"] = {"devices": 3}
     done = run(tmp_path, benches, "--scheduler", scheduler, devices=2, **EXACT)
@@ -148,6 +169,20 @@ def test_cluster_that_was_started_separately(tmp_path, scheduler):
     other = "--scheduler", scheduler, "--xgboost", inject(tmp_path / "other"), "--results", "other"
     done = run(tmp_path, {"a": {}}, *other, devices=2, **EXACT)
     assert (done.code, "has another build of XGBoost" in done.cases["a"]["cause"]) == (3, True)
+
+    endless = {"batch_rows": 500, "rounds": 10**9, "checks": None}
+    benches = {"stuck": endless | {"timeout": 2}, "next": {"devices": 2}, "orphan": endless}
+    suite = write_suite(tmp_path, benches, engine="dask", **EXACT)
+    stuck = boostwatch(tmp_path, "run", suite, "--only=stuck", "--only=next", "--json", *other[:2])
+    assert stuck.cases["stuck"]["cause"].endswith("the Dask workers are stuck")
+    assert stuck.cases["next"]["cause"].endswith("there are 1: restart them")
+
+    harness = start(tmp_path, "run", suite, "--only=orphan", "--json", *other[:2])
+    with distributed.Client(scheduler) as client:
+        wait_until(lambda: not any(client.run(is_idle).values()))
+    process.kill()
+    orphaned = finish(harness)
+    assert (orphaned.code, orphaned.cases["orphan"]["cause"]) == (3, "the Dask scheduler was lost")
 
 
 def test_scheduler_address_that_is_malformed(tmp_path):

@@ -11,9 +11,12 @@ from boostwatch.comparing import Match
 from boostwatch.errors import Exit
 from boostwatch.judge.history import Point, find_baseline
 from boostwatch.judge.intervals import trimmed_interval
+from boostwatch.judge.outcomes import judge_outcome
+from boostwatch.judge.scaling import with_efficiency
 from boostwatch.spec.findings import Bout
+from boostwatch.spec.known import KnownFailure
 from boostwatch.spec.metrics import RULES
-from boostwatch.spec.records import Build, Metric, Record, Run
+from boostwatch.spec.records import Build, Metric, Problem, Record, Run
 from test_suite import LAPTOP, plan
 
 MIB = 2**20
@@ -166,3 +169,19 @@ def test_baseline_stays_before_a_step_or_a_creep_and_follows_an_improvement():
     assert baseline_night([1.005**night for night in range(100)]) == (0, 1)
     assert baseline_night([1] * 10 + [0.5] * 10 + [0.8] * 10) == (10, 0.5)
     assert baseline_night([1, 0.5]) == (1, 0.5)
+
+
+def test_known_failure_excuses_only_its_own_cause(planned):
+    known = [KnownFailure("a", ">=1", "a link", cause="empty")]
+    records = (Record(planned.case, problem=Problem("error", "xgboost", c)) for c in ("empty", "?"))
+    assert [judge_outcome(record, known, "3.5.0", None).exit_code for record in records] == [0, 1]
+
+
+def test_efficiency_is_against_the_case_with_as_many_threads(tmp_path):
+    cases = plan(tmp_path, engine="dask", matrix="external", devices=[1, 2], threads=[1, 2])
+    records = [
+        Record(p.case, metrics={"matrix_time": Metric.of([0]), "train_time": Metric.of([seconds])})
+        for p, seconds in zip(cases, [8, 6, 5, 4], strict=True)
+    ]
+    shares = [with_efficiency(r, records).metrics["strong_efficiency"].value for r in records[2:]]
+    assert shares == [8 / 5 / 2, 6 / 4 / 2]

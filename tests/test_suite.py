@@ -209,3 +209,17 @@ def test_shipped_suite_can_run_on_an_h100(name):
     for planned in plan_cases(load_suite(name).benches, SERVER):
         is_too_much = planned.case.work.devices > 1 or planned.case.name == "unfit"
         assert (planned.skip and planned.skip.blame) == ("nobody" if is_too_much else None)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"devices": 2, "params": {"booster": "gblinear"}}, "only for one device"),
+        ({"devices": 2, "checks": ["agreement"]}, 'Try dataset = "coarse-binary"'),
+        ({"signal_from": 9, "dataset": "skewed"}, 'needs dataset = "regression"'),
+        ({"signal_from": 9, "params": {"min_child_weight": 5}}, "would hide the planted rows"),
+    ],
+)
+def test_case_that_no_build_could_pass_is_refused(tmp_path, keys, message):
+    with pytest.raises(BadInputError, match=message):
+        plan(tmp_path, **keys)

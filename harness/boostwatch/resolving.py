@@ -74,6 +74,7 @@ class Resolver:
             device_budget=budget if device == "cuda" else None,
             signal_from=_first_planted_row(bench, work),
         )
+        _check_that_agreement_is_due(bench, work)
         return msgspec.structs.replace(work, batch_rows=self._batch_rows(bench, work))
 
     def _device(self, settings: Settings) -> Device:
@@ -189,7 +190,7 @@ def _first_planted_row(bench: Bench, work: Work) -> int | None:
     element, recipe = size_of(bench, "signal_from", work, least=1), work.dataset.recipe
     if element is None:
         return None
-    is_dense = recipe and recipe.missing == 0 and recipe.density == 1
+    is_dense = recipe and (recipe.missing, recipe.density, recipe.skew) == (0, 1, 0)
     is_plain = work.dataset.task == "regression" and work.params["objective"] == "reg:squarederror"
     if not (is_dense and is_plain and min(work.rows, work.cols) >= 2):
         raise BadInputError(
@@ -197,6 +198,18 @@ def _first_planted_row(bench: Bench, work: Work) -> int | None:
             "and at least 2 rows and 2 columns"
         )
     return min(-(-element // work.cols), work.rows - 1)
+
+
+def _check_that_agreement_is_due(bench: Bench, work: Work) -> None:
+    if "agreement" not in work.checks or work.engine == "local":
+        return
+    recipe, params = work.dataset.recipe, work.params
+    has_floats = recipe and any(kind.startswith("float") for kind in recipe.kinds)
+    if (has_floats and work.rows > params.get("max_bin", 256)) or params.get("subsample", 1) != 1:
+        raise BadInputError(
+            f"{bench.where}: the check agreement needs fewer distinct values than bins, and no "
+            f'`subsample`. Try dataset = "coarse-{work.dataset.task}".'
+        )
 
 
 def _input(settings: Settings, dataset: Dataset, device: Device) -> Input:

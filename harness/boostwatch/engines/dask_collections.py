@@ -1,6 +1,7 @@
 """Runs a case through `xgboost.dask`, on collections whose partitions are pinned to workers."""
 
 import contextlib
+import gc
 import importlib
 import secrets
 from collections.abc import Iterator, Sequence
@@ -25,7 +26,7 @@ from boostwatch.spec.records import Phase, Problem
 from boostwatch.worker import bridge, bridge_dask, checks
 from boostwatch.worker.feed import Batch, make_batch
 from boostwatch.worker.meters import Stopwatch
-from boostwatch.worker.protocol import Beacon, ProblemError, Profile
+from boostwatch.worker.protocol import LOST_PEER, Beacon, ProblemError, Profile
 from boostwatch.worker.scoring import Answers
 
 _FIELDS = ("features", "labels", "weights", "queries")
@@ -63,6 +64,7 @@ class CollectionTeam(DaskTeam):
         if self._data:
             with self._measuring("data"):
                 self._data, self._model = {}, None
+                gc.collect()  # Dask's frames keep their partitions through cycles
                 self._settle()
 
     def make_matrix(self) -> None:
@@ -78,10 +80,16 @@ class CollectionTeam(DaskTeam):
     def train(self) -> bool:
         work, witness = self._work, partial(witness_training, self._work)
         with self._measuring("train"):
-            self._model = bridge_dask.train(
-                self._client, work, self._matrices, self._tracker_host, witness
-            )
+            try:
+                self._model = bridge_dask.train(
+                    self._client, work, self._matrices, self._tracker_host, witness
+                )
+            except Exception as error:
+                if LOST_PEER.search(str(error)):
+                    self.each(DaskStation.raise_own_error)
+                raise
         self._check_collective()
+        self.each(lambda station: station.check_task_s_matrix(work))
         if self._model is None and work.rows:
             checks.wrong("train", "training returned no model")
         return self._model is not None

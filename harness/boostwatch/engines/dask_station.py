@@ -6,8 +6,10 @@ import functools
 import gc
 import signal
 import tempfile
+import threading
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import distributed
 from distributed.comm import get_address_host
@@ -15,14 +17,20 @@ from distributed.threadpoolexecutor import ThreadPoolExecutor
 
 from boostwatch.machine import describe_machine
 from boostwatch.spec.cases import Work
+from boostwatch.spec.partitions import training_range
 from boostwatch.spec.records import Phase, Problem
 from boostwatch.worker import bridge, bridge_dask, checks, linux
 from boostwatch.worker.identity import identify_build
-from boostwatch.worker.protocol import Beacon, ClusterAccess, ProblemError
+from boostwatch.worker.protocol import LOST_PEER, Beacon, ClusterAccess, ProblemError
 from boostwatch.worker.station import Station
 
 _WORLD_SIZES: list[int] = []
 """Training runs in a task of XGBoost's own, which has no way to reach the station."""
+_COUNTS: list[tuple[int, int, int]] = []
+"""Of the matrix that such a task has built."""
+_IN_A_STEP = threading.Lock()
+
+T = TypeVar("T")
 
 
 class DaskStation(Station):
@@ -45,6 +53,12 @@ class DaskStation(Station):
         self._collective = contextlib.ExitStack()
         self.most_spilled = 0
         _WORLD_SIZES.clear()
+        _COUNTS.clear()
+        bridge_dask.errors_in_collectives().clear()
+
+    def do(self, step: Callable[[Station], T]) -> T:
+        with _IN_A_STEP:
+            return step(self)
 
     def scheduler_host(self) -> str:
         """As this worker reaches it, which may not be as the driver does."""
@@ -66,6 +80,16 @@ class DaskStation(Station):
     def take_world_size(self) -> int:
         return _WORLD_SIZES.pop() if _WORLD_SIZES else 0
 
+    def raise_own_error(self) -> None:
+        """Not one that only says that another worker has left."""
+        for error in bridge_dask.errors_in_collectives():
+            if not LOST_PEER.search(str(error)):
+                raise error
+
+    def check_task_s_matrix(self, work: Work) -> None:
+        if _COUNTS:
+            checks.check_counts(work, len(training_range(self._rank, work)), _COUNTS.pop())
+
     def begin_tasks(self) -> None:
         self.phases.start()
 
@@ -81,9 +105,15 @@ class DaskStation(Station):
         self.most_spilled = max(self.most_spilled, sum(sizes))
 
 
-def witness_training(work: Work, model: bridge.Booster) -> None:
+def witness_training(work: Work, model: bridge.Booster, matrix: bridge.Matrix) -> None:
     _WORLD_SIZES.append(bridge_dask.world_size())
+    _COUNTS.append(bridge.counts_of(matrix))
     checks.check_model(work, *bridge.facts_of(model))
+
+
+def is_idle(dask_worker: distributed.Worker) -> bool:
+    """Dask does not count what an actor is doing."""
+    return not (dask_worker.state.executing_count or _IN_A_STEP.locked())
 
 
 def renew_threads(dask_worker: distributed.Worker) -> None:

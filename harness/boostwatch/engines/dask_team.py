@@ -9,15 +9,16 @@ from typing import Any, TypeVar
 
 import distributed
 
-from boostwatch.engines.dask_station import DaskStation, renew_threads
+from boostwatch.engines.dask_station import DaskStation, is_idle, renew_threads
 from boostwatch.engines.team import Team
-from boostwatch.engines.user_cluster import in_order
-from boostwatch.spec.records import Phase, Problem
+from boostwatch.engines.user_cluster import SCHEDULER_LOST, in_order
+from boostwatch.spec.records import Blame, Outcome, Phase, Problem
 from boostwatch.worker import checks
 from boostwatch.worker.meters import PeakMeter, Phases, ResidentMemory
 from boostwatch.worker.protocol import Beacon, ProblemError, Profile
 
 _IDLE_SECONDS = 5.0
+_POLL_SECONDS = 0.5
 
 T = TypeVar("T")
 Step = Callable[[DaskStation], T]
@@ -32,7 +33,7 @@ class DaskTeam(Team):
         assert access
         self._client = client = distributed.Client(access.address)
         self._workers = _choose_workers(client, work.devices)
-        self._end_when_a_worker_is_lost()
+        self._end_when_a_member_is_lost(watch_scheduler=not access.is_own)
         if access.is_own and work.device == "cuda":
             client.run(renew_threads)
         stations = [
@@ -49,8 +50,11 @@ class DaskTeam(Team):
     def each(self, step: Step[T]) -> list[T]:
         futures = [station.do(step) for station in self._stations]
         # After an error on one worker, the others may wait for it for ever.
-        for future in distributed.as_completed(futures):
-            future.result()
+        while pending := [future for future in futures if not future.done()]:
+            for future in (future for future in futures if future not in pending):
+                future.result()
+            with contextlib.suppress(TimeoutError):
+                pending[0].result(_POLL_SECONDS)
         return [future.result() for future in futures]
 
     def first(self, step: Step[T]) -> T:
@@ -102,31 +106,40 @@ class DaskTeam(Team):
         checks.check_collective(self._work, sizes)
         self._world_size = sizes[0]
 
-    def _end_when_a_worker_is_lost(self) -> None:
-        """Dask would wait for it, or quietly give its tasks to another."""
-        lost: list[str] = []
+    def _end_when_a_member_is_lost(self, watch_scheduler: bool) -> None:
+        """Dask would wait for it, or quietly give a worker's tasks to another."""
+        problems: list[Problem] = []
+
+        def end(outcome: Outcome, blame: Blame, cause: str) -> None:
+            problems.append(Problem(outcome, blame, cause, self._beacon.phase))
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR2)
 
         def interrupt(*_: object) -> None:
             signal.signal(signal.SIGUSR2, signal.SIG_IGN)
-            phase, rank = self._beacon.phase, self._workers.index(lost[0])
-            cause = f"Dask worker {rank} ({lost[0]}) was lost"
-            raise ProblemError(Problem("crash", Problem.blame_in(phase), cause, phase))
+            raise ProblemError(problems[0])
 
         def on_event(event: tuple[float, dict[str, Any]]) -> None:
-            if event[1].get("action") == "remove-worker" and event[1]["worker"] in self._workers:
-                lost.append(event[1]["worker"])
-                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR2)
+            action, worker = event[1].get("action"), event[1].get("worker")
+            if action == "remove-worker" and worker in self._workers:
+                cause = f"Dask worker {self._workers.index(worker)} ({worker}) was lost"
+                end("crash", Problem.blame_in(self._beacon.phase), cause)
+
+        def outlive_scheduler() -> None:
+            while self._client.status == "running":
+                time.sleep(_POLL_SECONDS)
+            end("error", "machine", SCHEDULER_LOST)
 
         signal.signal(signal.SIGUSR2, interrupt)
         self._client.subscribe_topic("all", on_event)
+        if watch_scheduler:
+            threading.Thread(target=outlive_scheduler, daemon=True).start()
 
 
 def _choose_workers(client: distributed.Client, count: int) -> list[str]:
     """Idle ones. On a user's cluster, some may be stuck in an earlier case's collective."""
     deadline = time.monotonic() + _IDLE_SECONDS
     while True:
-        busy = client.run(lambda dask_worker: dask_worker.state.executing_count)
-        idle = [worker for worker in in_order(client) if busy.get(worker) == 0]
+        idle = list(filter(client.run(is_idle).get, in_order(client)))
         if len(idle) >= count:
             return idle[:count]
         if time.monotonic() > deadline:

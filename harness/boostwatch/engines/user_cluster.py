@@ -11,7 +11,9 @@ from boostwatch.spec.records import Machine
 if TYPE_CHECKING:
     import distributed
 
+SCHEDULER_LOST = "the Dask scheduler was lost"
 _CONNECT_SECONDS = 10
+_LOST_SECONDS = 5
 
 
 def describe_workers(address: str) -> tuple[Machine, ...]:
@@ -31,6 +33,16 @@ def describe_workers(address: str) -> tuple[Machine, ...]:
         if not machines:
             raise CannotMeasureError(f"The Dask scheduler at {address} has no workers")
         return tuple(machines[worker] for worker in in_order(client) if worker in machines)
+
+
+def is_lost(address: str) -> bool:
+    import distributed
+
+    try:
+        distributed.Client(address, timeout=_LOST_SECONDS).close()
+    except OSError:
+        return True
+    return False
 
 
 def in_order(client: "distributed.Client") -> list[str]:

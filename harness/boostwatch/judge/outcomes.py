@@ -38,7 +38,7 @@ def judge_outcome(
             )
             return finding("improved", stale)
         return None
-    for failure in expected:
+    for failure in (known for known in expected if known.cause in problem.cause):
         if failure.outcome == problem.outcome or (
             not failure.outcome and problem.blame == "xgboost"
         ):

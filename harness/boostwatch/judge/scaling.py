@@ -24,7 +24,9 @@ def with_efficiency(record: Record, others: Iterable[Record]) -> Record:
         and _unsized(other.case.work) == _unsized(work)
     ]
     metrics = dict(record.metrics)
-    for peer in sorted(peers, key=lambda peer: -peer.case.work.devices):
+    # The last counts. Without one of as many threads, the devices share the same cores.
+    peers.sort(key=lambda peer: (peer.case.work.threads == work.threads, -peer.case.work.devices))
+    for peer in peers:
         fewer, speed_up = peer.case.work, _seconds(peer) / _seconds(record)
         if fewer.rows == work.rows:
             metrics["strong_efficiency"] = Metric.of([speed_up * fewer.devices / work.devices])
@@ -34,9 +36,8 @@ def with_efficiency(record: Record, others: Iterable[Record]) -> Record:
 
 
 def _unsized(work: Work) -> Work:
-    return structs.replace(
-        work, devices=1, partitions=None, rows=0, holdout_rows=0, threads=1, engine="dask"
-    )
+    sizes = {"rows": 0, "holdout_rows": 0, "batch_rows": work.batch_rows and 1}
+    return structs.replace(work, devices=1, partitions=None, threads=1, engine="dask", **sizes)
 
 
 def _seconds(record: Record) -> float:

@@ -17,6 +17,8 @@ class KnownFailure(Struct, frozen=True, forbid_unknown_fields=True):
     link: Annotated[str, Meta(min_length=1)]
     outcome: Outcome | None = None
     device: Device | None = None
+    cause: str = ""
+    """Text that the failure's cause must contain."""
 
     def __post_init__(self) -> None:
         try:

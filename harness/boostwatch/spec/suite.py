@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -37,6 +38,7 @@ Size = int | float | str
 
 # Parameters that would contradict a key of the bench, and the key to use.
 _RESERVED_PARAMS = {"device": "device", "gpu_id": "device"}
+_BLURS_ONE_ROW = re.compile(r"min_child_weight|min_split_loss|gamma|(col|sub)sample|(reg_)?alpha")
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -225,6 +227,13 @@ def _check(settings: Settings, where: str) -> None:
     needs_dask = {"balance", "driver"}.intersection(settings.checks) or settings.device_memory_limit
     if needs_dask and settings.chosen_engine == "local":
         raise refuse('`device_memory_limit` and the checks balance and driver need engine = "dask"')
+    is_single = params.get("booster") == "gblinear" or params.get("tree_method") == "exact"
+    if is_single and settings.chosen_engine != "local":
+        raise refuse(
+            'XGBoost has "gblinear" and "exact" only for one device, with engine = "local"'
+        )
+    if settings.signal_from and (blurring := sorted(filter(_BLURS_ONE_ROW.match, params))):
+        raise refuse(f"`params.{blurring[0]}` would hide the planted rows of `signal_from`")
     if (settings.probe or settings.signal_from) and settings.chosen_engine != "local":
         raise refuse('`probe` and `signal_from` need one device, and engine = "local"')
     if settings.probe and (settings.device == "cuda" or settings.matrix == "external"):

@@ -14,6 +14,7 @@ from boostwatch.spec.records import Gpu, Problem
 from boostwatch.supervisor import outcomes
 from boostwatch.supervisor.processes import Template
 from boostwatch.worker.protocol import (
+    LOST_PEER,
     ClusterAccess,
     ClusterStarted,
     ClusterStopped,
@@ -82,7 +83,8 @@ class OwnCluster:
         if problem.outcome == "hang" and not deaths:
             return outcomes.from_stuck_workers(problem, log)
         # XGBoost has the other workers exit when one of them raises.
-        if not deaths or (min(deaths)[0] >= 0 and problem.outcome not in ("crash", "hang")):
+        is_symptom = problem.outcome in ("crash", "hang") or LOST_PEER.search(problem.cause)
+        if not deaths or (min(deaths)[0] >= 0 and not is_symptom):
             return problem
         code, rank = min(deaths)
         death = outcomes.from_exit(code, log, problem.phase or "setup", kernel_ran_out)

@@ -10,9 +10,11 @@ import msgspec
 import psutil
 
 from boostwatch.builds.installing import Installation
+from boostwatch.engines.user_cluster import SCHEDULER_LOST, is_lost
 from boostwatch.machine import joules_used, processes_on
 from boostwatch.planning import PlannedCase, missing_software
 from boostwatch.spec.records import Build, Gpu, Machine, Metric, Problem, Record, Samples
+from boostwatch.supervisor import outcomes
 from boostwatch.supervisor.clusters import OwnCluster
 from boostwatch.supervisor.processes import Template, Worker
 from boostwatch.supervisor.turns import sole_use
@@ -204,6 +206,8 @@ class Sitting:
             self.problem, cluster = error.problem, self._supervisor.cluster
             if self._worker and cluster.is_running and self.problem.outcome != "skipped":
                 self.problem = cluster.after_fault(self.problem, self._worker.read_log)
+            elif self._supervisor.scheduler and self._planned.case.work.engine == "dask":
+                self.problem = _on_a_user_s_cluster(self.problem, self._supervisor.scheduler)
             self.close()
 
     def _look_for_company(self, has_started: bool = True) -> None:
@@ -216,3 +220,11 @@ class Sitting:
         if problem.blame != "suite":
             return problem
         return msgspec.structs.replace(problem, cause=f"{self._planned.where}: {problem.cause}")
+
+
+def _on_a_user_s_cluster(problem: Problem, scheduler: str) -> Problem:
+    if problem.outcome != "skipped" and is_lost(scheduler):
+        return Problem("error", "machine", SCHEDULER_LOST, problem.phase)
+    if problem.outcome == "hang":
+        return outcomes.from_stuck_workers(problem, problem.log)
+    return problem

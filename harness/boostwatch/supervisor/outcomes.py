@@ -43,7 +43,7 @@ _SOURCE_PREFIX = re.compile(r"\[\d\d:\d\d:\d\d\] (\S+:\d+: )?")
 # Python's and XGBoost's stack dumps, and warnings, say where rather than what.
 _NOISE = re.compile(
     r"\s*(File \"|Binary file|\[bt\]|Stack trace|Fatal Python|(Current )?[Tt]hread |Extension mod"
-    r"|Traceback |<|\^|warnings\.warn|$)|.*(Warning|WARNING):"
+    r"|Traceback |\[[\d:]+\] Task .* got rank|<|\^|warnings\.warn|$)|.*(Warning|WARNING):"
 )
 _FRAME = re.compile(r'File "(?:.*/)?(.*?/.*?)", line (\d+) in (\S+)')
 

@@ -22,6 +22,8 @@ from boostwatch.worker.releases import VERSION
 Matrix = Any
 Booster = Any
 
+_CHOSEN_ALLOCATORS: set[str] = set()
+
 
 def build_options() -> dict[str, Any]:
     options: dict[str, Any] = xgboost.build_info()
@@ -68,10 +70,14 @@ class _Batches(xgboost.DataIter):  # type: ignore[misc]
 
 def choose_allocator(work: Work) -> None:
     """For this thread. `xgboost.dask` passes the choice on to its workers."""
-    if work.allocator == "async":
-        xgboost.set_config(use_cuda_async_pool=True)
-    elif work.allocator == "rmm" and build_options().get("USE_RMM"):
-        xgboost.set_config(use_rmm=True)
+    key = {"async": "use_cuda_async_pool", "rmm": "use_rmm"}.get(work.allocator)
+    is_able = key and (key != "use_rmm" or build_options().get("USE_RMM"))
+    # A thread of a user's cluster outlives the case that chose before.
+    for earlier in _CHOSEN_ALLOCATORS:
+        xgboost.set_config(**{earlier: False})
+    if key and is_able:
+        _CHOSEN_ALLOCATORS.add(key)
+        xgboost.set_config(**{key: True})
 
 
 def matrix_options(work: Work, columns: Sequence[Column]) -> dict[str, Any]:

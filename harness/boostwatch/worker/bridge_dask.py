@@ -1,6 +1,9 @@
 """The bridge's calls that span several workers."""
 
+import functools
+import inspect
 import threading
+import traceback
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -14,14 +17,18 @@ from boostwatch.worker import bridge
 from boostwatch.worker.feed import Batch
 from boostwatch.worker.releases import VERSION
 
+Witness = Callable[[bridge.Booster, bridge.Matrix], None]
+
 
 class _AfterTraining(xgboost.callback.TrainingCallback):  # type: ignore[misc]
-    def __init__(self, action: Callable[[bridge.Booster], None]) -> None:
+    def __init__(self, action: Witness) -> None:
         super().__init__()
         self._action = action
 
     def after_training(self, model: bridge.Booster) -> bridge.Booster:
-        self._action(model)
+        # A callback is not given the matrix, and `xgboost.dask` never lets it out.
+        callers = (frame.f_locals for frame, _ in traceback.walk_stack(inspect.currentframe()))
+        self._action(model, next(names["dtrain"] for names in callers if "dtrain" in names))
         return model
 
 
@@ -53,7 +60,7 @@ def train(
     work: Work,
     matrices: Sequence[bridge.Matrix],
     tracker_host: str,
-    on_each_worker: Callable[[bridge.Booster], None],
+    on_each_worker: Witness,
 ) -> bridge.Booster | None:
     """None if no worker has a row."""
     options = bridge.evaluation_options(matrices) | {"callbacks": [_AfterTraining(on_each_worker)]}
@@ -84,6 +91,20 @@ def collective(tracker: dict[str, Any], rank: int) -> AbstractContextManager[obj
         **tracker, dmlc_task_id=f"{rank:06}"
     )
     return context
+
+
+@functools.cache
+def errors_in_collectives() -> list[BaseException]:
+    """From the first call on. `xgboost.dask` raises whichever worker's error reaches it first."""
+    context, errors = xgboost.collective.CommunicatorContext, []
+    leave = context.__exit__
+
+    def note_and_leave(self: object, kind: object, error: BaseException | None, *rest: Any) -> Any:
+        errors.extend([error] if error else [])
+        return leave(self, kind, error, *rest)
+
+    context.__exit__ = note_and_leave
+    return errors
 
 
 def world_size() -> int:

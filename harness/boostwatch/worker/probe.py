@@ -3,6 +3,7 @@
 import resource
 from typing import Any
 
+import msgspec
 import numpy as np
 import psutil
 from scipy.sparse import csr_matrix
@@ -20,6 +21,10 @@ def probe(request: Profile, beacon: Beacon) -> Samples:
     work = request.work
     beacon.begin("data", request.timeout)
     features, values = _hollow(work)
+    beacon.begin("matrix", request.timeout)
+    # A build that refuses everything must not pass.
+    small = msgspec.structs.replace(work, rows=8, cols=8)
+    bridge.unlabelled_matrix(small, _hollow(small)[0])
     # Allocations past the cap fail, as they would on a small machine, instead of filling this one.
     _, ceiling = resource.getrlimit(resource.RLIMIT_AS)
     resource.setrlimit(

@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import re
 import time
 from multiprocessing.connection import Connection
 from typing import get_args
@@ -13,6 +14,9 @@ from boostwatch.spec.records import XGBOOST_PHASES, Build, Phase, Problem, Sampl
 
 MIN_HARNESS_TIMEOUT = 60.0
 """A short `timeout` is meant for XGBoost, not for imports and for compiling the generator."""
+
+LOST_PEER = re.compile(r"(allreduce|allgather|broadcast).* failed|contact Actor's", re.IGNORECASE)
+"""What the other members of a cluster say when one has failed."""
 
 _PHASES: tuple[Phase, ...] = get_args(Phase)
 

@@ -55,7 +55,6 @@ class Station:
         self.source = open_source(work)
         if reason := releases.lacks(work, self.source.columns):
             raise ProblemError(Problem.skip("nobody", reason))
-        bridge.choose_allocator(work)
         self._steps: Steps | None = None
 
     def do(self, step: Callable[["Station"], T]) -> T:

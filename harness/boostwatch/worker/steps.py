@@ -18,6 +18,7 @@ class Steps:
         self, work: Work, rank: int, source: Source, phases: Phases, scratch: Path
     ) -> None:
         self._work, self._phases, self._scratch = work, phases, scratch
+        bridge.choose_allocator(work)
         self.feed = Feed(work, rank, source, lambda: phases.measure("data"))
         self._matrices: list[bridge.Matrix] = []
         self.model: bridge.Booster = None
