@@ -56,7 +56,8 @@ def tests(session: nox.Session) -> None:
     extras = gpu_extras()
     install(session, "test", *extras)
     in_parallel = [] if extras else ["-n", "2", "--dist", "loadfile"]
-    session.run("python", "-m", "pytest", *in_parallel, *session.posargs)
+    keep_bytecode = {"PYTHONDONTWRITEBYTECODE": None}  # the tests start hundreds of interpreters
+    session.run("python", "-m", "pytest", *in_parallel, *session.posargs, env=keep_bytecode)
 
 
 @nox.session
