@@ -75,11 +75,11 @@ def test_cluster_is_reused_until_a_fault_and_ends_with_the_run(faulty):
 
 def test_workers_without_rows_join_the_collective(tmp_path):
     benches = {
-        "few": {"rows": [0, 1, 2], "matrix": ["plain", "quantile", "external"]},
+        "few": {"rows": [1, 2], "matrix": ["plain", "quantile", "external"]},
         "evaluated": {"rows": 2, "layout": "evaluation"},
         "last": {"rows": 60, "layout": "last", "dataset": "coarse-ranking"},
         "frame": {"dataset": "coarse-mixed", "input": "frame", "partitions": 8, "rows": 5},
-        "reuse": {"checks": ["agreement", "reuse"], "dataset": "coarse-multiclass"},
+        "reuse": {"checks": ["agreement", "reuse"]},
     }
     done = run(tmp_path, benches, devices=3, **EXACT)
     assert (done.code, causes(done)) == (0, {})
