@@ -21,6 +21,7 @@ BENCHES = {
     "dask-cudf": COLUMNS | {"input": "cudf", "engine": "dask", "partitions": 4},
     "dask-cudf in a pool": COLUMNS | {"input": "cudf", "engine": "dask", "allocator": "rmm"},
     "dask pages": COLUMNS | {"engine": "dask", "matrix": "external"},
+    "async pages": COLUMNS | {"engine": "dask", "matrix": "external", "allocator": "async"},
     "default": LARGE,
     "async": LARGE | {"allocator": "async"},
     "rmm": LARGE | {"allocator": "rmm"},
