@@ -35,6 +35,9 @@ def test_regression_stays_red_until_it_is_accepted(tmp_path):
         assert (done.code, finding["baseline"]) == (1, first.document["runs"][0]["id"])
         assert "bouts" in finding["reason"]
 
+    untimed = night(tmp_path, tmp_path / "still bad", "--samples", 0)
+    assert untimed.document["findings"] == []  # it has no evidence that anything is mended
+
     assert boostwatch(tmp_path, "accept", "--reason", " ").code == 2
     assert boostwatch(tmp_path, "accept", "--reason", "x", "--metric", "loss").code == 2
     accepted = boostwatch(tmp_path, "accept", "--reason", "a safer algorithm", "--only", "a")

@@ -68,7 +68,7 @@ class Gate:
         for suspects in by_build.values():
             findings += self._confirm(suspects, len(cases))
         findings += self._late_failures.values()
-        findings += self._cleared(findings)
+        findings += self._cleared(findings, cases)
         if findings:
             header = Judgement(datetime.now(UTC), run.id, run.started, run.suite, context.machine)
             with contextlib.closing(context.store.create(header)) as journal:
@@ -194,8 +194,9 @@ class Gate:
             self._late_failures[finding.case] = msgspec.structs.replace(finding, reason=reason)
         return failed is not None
 
-    def _cleared(self, findings: Sequence[Finding]) -> list[Finding]:
-        """Closes the standing findings of cases that were measured and gave no new one."""
+    def _cleared(self, findings: Sequence[Finding], cases: Sequence[PlannedCase]) -> list[Finding]:
+        """Closes the standing findings that were judged again and gave no new one."""
+        untimed = {planned.case.id for planned in cases if not planned.is_timed}
         found = {(finding.case, finding.metric) for finding in findings}
         return [
             Finding(case, metric, "improved" if metric == OUTCOME else "unchanged", "mended")
@@ -204,6 +205,7 @@ class Gate:
             and (record := self._result.records.get(case))
             and not record.problem
             and case not in self._late_failures
+            and (metric == OUTCOME or case not in untimed)
         ]
 
     def _notes(self) -> list[str]:
