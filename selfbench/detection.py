@@ -158,9 +158,10 @@ def trial(suite: Path, builds: list[Path], results: str) -> Alarms:
         if finding["verdict"] == "regressed":
             alarms["boostwatch"].add((finding["case"].partition("[")[0], finding["metric"]))
     cases = plan_cases(load_suite(str(suite)).benches, describe_machine())
-    sampled = sample_in_blocks(builds, cases, seconds)
     if cases[0].case.work.device == "cuda":
         sampled = samples_in(suite.parent / results, cases)
+    else:
+        sampled = sample_in_blocks(builds, cases, seconds)
     for planned, base, head in sampled:
         for tool, metric in peers_alarmed(planned, base, head):
             alarms[tool].add((planned.case.name, metric))

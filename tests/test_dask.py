@@ -86,7 +86,7 @@ def test_workers_without_rows_join_the_collective(tmp_path):
     assert {case["metrics"]["world_size"]["value"] for case in done.document["cases"]} == {3}
 
 
-def test_partitions_that_xgboost_drops_are_missed(tmp_path):
+def test_partitions_that_xgboost_drops_make_the_case_wrong(tmp_path):
     drop = """
 from .dask import DaskDMatrix as _Matrix
 def _first_only(self, *arguments, real=_Matrix.__init__, **options):
@@ -142,7 +142,7 @@ def test_cluster_and_tracker_listen_on_loopback_and_end_with_the_harness(tmp_pat
 
 
 @pytest.fixture
-def own_cluster(tmp_path):
+def user_cluster(tmp_path):
     file, dask = tmp_path / "scheduler.json", [sys.executable, "-m", "dask"]
     shared = ["--host", "127.0.0.1", "--scheduler-file", file, "--no-dashboard"]
     shared += ["--dashboard-address", "127.0.0.1:0"]
@@ -158,8 +158,8 @@ def own_cluster(tmp_path):
             process.wait()
 
 
-def test_cluster_that_was_started_separately(tmp_path, own_cluster):
-    scheduler, process = own_cluster
+def test_cluster_that_was_started_separately(tmp_path, user_cluster):
+    scheduler, process = user_cluster
     benches = {"few": {"rows": 1}, "streamed": {"batch_rows": 300}, "timed": {"samples": 1}}
     benches["too many"] = {"devices": 3}
     done = run(tmp_path, benches, "--scheduler", scheduler, devices=2, **EXACT)

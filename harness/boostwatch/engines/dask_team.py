@@ -51,8 +51,9 @@ class DaskTeam(Team):
         futures = [station.do(step) for station in self._stations]
         # After an error on one worker, the others may wait for it for ever.
         while pending := [future for future in futures if not future.done()]:
-            for future in (future for future in futures if future not in pending):
-                future.result()
+            for future in futures:
+                if future.done():
+                    future.result()
             with contextlib.suppress(TimeoutError):
                 pending[0].result(_POLL_SECONDS)
         return [future.result() for future in futures]
