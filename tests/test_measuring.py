@@ -77,15 +77,17 @@ def test_known_host_allocation_is_measured_within_2_percent(measured):
         assert measured.value(name, "predict_host_peak") < 20 * MIB
 
 
-def test_timeline_shows_an_allocation_in_its_phase(tmp_path):
-    build = inject(tmp_path / "build", {None: f"import time; kept = {FAULTS[1]}; time.sleep(0.2)"})
-    run(tmp_path, {"a": {"samples": 1}}, "--xgboost", build)
+def test_timeline_shows_an_allocation_in_its_phase(tmp_path, device):
+    place = "device" if device == "cuda" else "host"
+    block = f"__import__('cupy').empty({HOST_BLOCK}, 'u1')" if device == "cuda" else FAULTS[1]
+    build = inject(tmp_path / "build", {None: f"import time; kept = {block}; time.sleep(0.2)"})
+    run(tmp_path, {"a": {"samples": 1}}, "--xgboost", build, device=device)
     ((timeline,),) = [
         r.timelines for r in Store(tmp_path / "results", print).runs(bool)[0].in_order()
     ]
     assert [phase for phase, *_ in timeline.phases] == ["data", *PHASES]
     _, start, end = timeline.phases[2]
-    levels = timeline.kib["host"]
+    levels = timeline.kib[place]
     assert start - timeline.step < levels.index(max(levels)) * timeline.step < end + timeline.step
     assert (levels[0] < 100 * 1024, max(levels) >= 0.98 * HOST_BLOCK / 1024) == (True, True)
 

@@ -32,7 +32,7 @@ class OpenGpu:
         self._handle = pynvml.nvmlDeviceGetHandleByUUID(uuid)
         self._used_by_others, self._has_rmm = used_by_others, work.allocator == "rmm"
         self._blocks: dict[cupti.Block, int] = {}
-        self._level = self._peak = 0
+        self._level = self._peak = self._recent_peak = 0
         self.footprint = 0
         """The most that the process has occupied: context, code, data and XGBoost."""
         self.synchronize()
@@ -75,6 +75,11 @@ class OpenGpu:
     def peak(self) -> int:
         return self._peak
 
+    def take_recent_peak(self) -> int:
+        """Since the last time of asking."""
+        peak, self._recent_peak = self._recent_peak, 0
+        return max(peak, self._level)
+
     def _choose_allocator(self, pooled: bool) -> None:
         if self._has_rmm:
             from rmm.allocators.cupy import rmm_cupy_allocator
@@ -87,6 +92,7 @@ class OpenGpu:
         self._blocks[block] = size
         self._level += size
         self._peak = max(self._peak, self._level)
+        self._recent_peak = max(self._recent_peak, self._level)
         # The footprint rises with allocations, so reading it here catches what polling misses.
         self._note_footprint()
 

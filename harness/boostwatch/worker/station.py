@@ -104,11 +104,11 @@ class Station:
             raise ProblemError(Problem("error", "suite", cause, "train"))
 
     def watch_device(self) -> None:
-        if not self._gpu:
-            self._recorder = Recorder({"host": resident_bytes})
-            # On a user's cluster, the process outlives a case that fails.
-            self._watching.callback(weakref.finalize(self, self._recorder.close))
-        else:
+        device = {"device": self._gpu.take_recent_peak} if self._gpu else {}
+        self._recorder = Recorder({"host": resident_bytes} | device)
+        # On a user's cluster, the process outlives a case that fails.
+        self._watching.callback(weakref.finalize(self, self._recorder.close))
+        if self._gpu:
             self.phases.announce("setup")
             self._watching.enter_context(self._gpu.watched(self._beacon.note_refusal))
             self._peaks["device"] = PeakMeter(self._gpu)
@@ -116,8 +116,8 @@ class Station:
 
     def watch_host(self) -> None:
         self._peaks["host"] = PeakMeter(ResidentMemory())
-        if self._recorder:
-            self._recorder.begin()
+        assert self._recorder
+        self._recorder.begin()
         self._set_meters()
 
     def forget_set_up(self) -> None:
@@ -135,8 +135,9 @@ class Station:
             self._gpu.footprint if self._gpu else 0,
         )
 
-    def timeline(self) -> Timeline | None:
-        return self._recorder.timeline(self._rank) if self._recorder else None
+    def timeline(self) -> Timeline:
+        assert self._recorder
+        return self._recorder.timeline(self._rank)
 
     def stop_watching(self) -> None:
         self._watching.close()

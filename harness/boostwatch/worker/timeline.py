@@ -29,6 +29,8 @@ class Recorder:
 
     def begin(self) -> None:
         with self._lock:
+            for gauge in self._gauges.values():
+                gauge()  # it may remember an earlier peak
             self._origins = {place: gauge() for place, gauge in self._gauges.items()}
             self._highs = {place: array("q", bytes(8 * _STEPS)) for place in self._gauges}
             self._began, self._step, self._filled = time.monotonic(), _FIRST_STEP, 0

@@ -77,7 +77,7 @@ class Trial:
         team.each(Station.forget_set_up)
         predictions = self._run_pass(is_first=True)
         usages = team.each(Station.take_usage)
-        self.timelines = tuple(filter(None, team.each(Station.timeline)))
+        self.timelines = tuple(team.each(Station.timeline))
         values |= _memory_figures(usages, by_worker=not self._is_local)
         if self._is_local:
             values |= team.first(Station.predict_leaks)
