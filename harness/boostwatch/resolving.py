@@ -22,6 +22,7 @@ _HOLDOUT_ROWS = (10_000, 250_000)
 _HOLDOUT_VALUES = 2**24
 _BATCH_VALUES = {"cpu": 2**25, "cuda": 2**28}
 _USABLE_MEMORY = 0.85
+_NOMINAL_ROWS = 1000
 _BALANCING = "rows/positives"
 
 Describe = Callable[[str, Origin], Dataset]
@@ -76,6 +77,10 @@ class Resolver:
             device_budget=budget if device == "cuda" else None,
             signal_from=_first_planted_row(bench, work),
         )
+        if settings.capacity:
+            # The search chooses the rows, so they must not get the case skipped.
+            memory = self._memory_to_fill(bench, work)
+            work = msgspec.structs.replace(work, rows=_NOMINAL_ROWS, capacity=memory)
         _check_that_agreement_is_due(bench, work)
         return msgspec.structs.replace(work, batch_rows=self._batch_rows(bench, work))
 
@@ -99,6 +104,13 @@ class Resolver:
         device = int(room.device * _USABLE_MEMORY) or MAX_SIZE
         return likely_need(work).fits(int(room.host * _USABLE_MEMORY), device)
 
+    def _memory_to_fill(self, bench: Bench, work: Work) -> int:
+        if work.device == "cuda":
+            return room_for(work, self._machine).device or 1  # without a GPU, it is skipped
+        if limit := size_of(bench, "memory_limit", work, least=2**20):
+            return limit
+        raise BadInputError(f"{bench.where}: on the CPU, `capacity` needs a `memory_limit` to fill")
+
     def _dataset(self, bench: Bench) -> Dataset:
         source, task = bench.source, task_of(bench.settings.params.get("objective"))
         if isinstance(source, FileSource) and source.task is None and _can_take(source, task):
@@ -110,14 +122,16 @@ class Resolver:
 
     def _batch_rows(self, bench: Bench, work: Work) -> int | None:
         """Streams what would not fit whole."""
-        asked = size_of(bench, "batch_rows", work, least=1)
-        is_whole = work.matrix == "plain" or (work.matrix == "quantile" and self._fits(work))
+        is_kept_whole = bench.settings.batch_rows == "whole" and work.matrix == "quantile"
+        asked = None if is_kept_whole else size_of(bench, "batch_rows", work, least=1)
+        can_stay = is_kept_whole or work.capacity or self._fits(work)
+        is_whole = work.matrix == "plain" or (work.matrix == "quantile" and can_stay)
         if asked is None and (is_whole or is_taxi(bench.source)):
             return None
         default = _BATCH_VALUES["cuda" if work.input in DEVICE_INPUTS else "cpu"] // values_per_row(
             work
         )
-        if work.matrix == "external":
+        if work.matrix == "external" and not work.capacity:
             default = min(default, -(-work.rows // (4 * work.devices)))  # several pages each
         return _whole_queries(asked or max(default, 1), work.dataset)
 

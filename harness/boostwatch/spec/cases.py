@@ -79,6 +79,8 @@ class Work(Struct, frozen=True, omit_defaults=True):
     """The first row of a planted signal."""
     checks: tuple[Check, ...] = ()
     probe: Probe | None = None
+    capacity: int | None = None
+    """Bytes over all devices, if the task is to find the most rows that fit in them."""
 
     @property
     def uses_collections(self) -> bool:

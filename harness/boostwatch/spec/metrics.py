@@ -13,6 +13,9 @@ from boostwatch.spec.records import JUDGED_PHASES, XGBOOST_PHASES
 from boostwatch.spec.strict import refuse_unknown_keys, suggest
 
 Group = Literal["time", "memory", "leak", "loss"]
+CAPACITY = "capacity"
+ROW_BYTES = "capacity_row_bytes"
+"""The memory over the rows that fit in it: capacity, in a form in which lower is better."""
 
 
 class Rule(Struct, frozen=True):
@@ -52,6 +55,7 @@ def _rules(device: Device) -> Iterator[tuple[str, Rule]]:
             yield name, Rule("leak", 0.25, 0.25, 2**15, feels_neighbours=name == "device_leak")
     yield "device_footprint", Rule("memory", 0.02, 0.03, floor=2**24, feels_neighbours=True)
     yield "driver_host_peak", Rule("memory", 0.04, 0.06, floor=2**23)
+    yield ROW_BYTES, Rule("memory", 0.03, 0.04, floor=0.01, feels_neighbours=device == "cuda")
     yield "loss", Rule("loss", 0.01, 0.01, floor=1e-6)
 
 
@@ -99,8 +103,7 @@ def rules_for(device: Device, engine: Engine, thresholds: Mapping[str, float]) -
         threshold = chosen[0] if chosen else rule.threshold
         # A loose threshold says that the case is noisy, so it must not need a narrow interval.
         margin = max(rule.margin, threshold / 2)
-        floor = (
-            rule.floor if engine == "local" else max(rule.floor, _CLUSTER_FLOORS.get(rule.group, 0))
-        )
+        has_own_floor = engine == "local" or name == ROW_BYTES
+        floor = max(rule.floor, 0 if has_own_floor else _CLUSTER_FLOORS.get(rule.group, 0))
         rules[name] = structs.replace(rule, threshold=threshold, margin=margin, floor=floor)
     return rules

@@ -163,6 +163,17 @@ class Timeline(Struct, frozen=True):
     """Each with its start and its end."""
 
 
+class Attempt(Struct, frozen=True, omit_defaults=True):
+    """One run in the search for a case's capacity."""
+
+    rows: int
+    seconds: float
+    sizes: dict[str, float] = {}
+    """The metrics of peaks. For each place also `resting_PLACE`, which is what those are counted
+    from, and `loading_PLACE`, the most that the process occupied while the data was made."""
+    problem: Problem | None = None
+
+
 class Record(Struct, frozen=True, omit_defaults=True):
     """How one case ended, and what was measured."""
 
@@ -175,6 +186,7 @@ class Record(Struct, frozen=True, omit_defaults=True):
     limits: tuple[float, int | None] | None = None
     """The timeout and memory limit, if one of them may be what ended the case."""
     timelines: tuple[Timeline, ...] = ()
+    attempts: tuple[Attempt, ...] = ()
 
     def stands_under(self, limits: tuple[float, int | None]) -> bool:
         """Whether it need not be measured again. Only a fault of the build cannot be mended."""

@@ -70,6 +70,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     device_budget: Size | None = None
     signal_from: Size | None = None
     probe: Probe | None = None
+    capacity: bool = False
     checks: tuple[Check, ...] = ()
     params: dict[str, Any] = {}
     thresholds: dict[str, float | str] = {}
@@ -255,6 +256,10 @@ def _check(settings: Settings, where: str) -> None:
         raise refuse(f"`params.{blurring[0]}` would hide the planted rows of `signal_from`")
     if (settings.probe or settings.signal_from) and settings.chosen_engine != "local":
         raise refuse('`probe` and `signal_from` need one device, and engine = "local"')
+    if settings.capacity and (settings.probe or settings.signal_from or settings.fallback_rows):
+        raise refuse(
+            "`capacity` chooses the rows: remove `probe`, `signal_from` and `fallback_rows`"
+        )
     if settings.probe and (settings.device == "cuda" or settings.matrix == "external"):
         raise refuse('`probe` runs on the CPU, with a "plain" or "quantile" `matrix`')
     for param, key in _RESERVED_PARAMS.items():

@@ -38,6 +38,8 @@ def hold_bout(
         if planned.is_timed:
             for side in (base, head):
                 side.cluster.stop()
+        if work.capacity:
+            return Bout(base.measure_now(planned), head.measure_now(planned))
         if can_share and planned.need.fits(*(int(size * _SHARED_MEMORY) for size in room)):
             bout = _side_by_side(base, head, planned, timings)
             # The other worker's memory must not be what makes a case fail.

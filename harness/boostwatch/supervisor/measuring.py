@@ -10,10 +10,23 @@ import msgspec
 import psutil
 
 from boostwatch.builds.installing import Installation
+from boostwatch.capacity.room import free_host_memory, room_now
+from boostwatch.capacity.search import find_capacity
 from boostwatch.engines.user_cluster import SCHEDULER_LOST, is_lost
 from boostwatch.machine import joules_used, processes_on
 from boostwatch.planning import PlannedCase, missing_software
-from boostwatch.spec.records import Build, Gpu, Machine, Metric, Problem, Record, Samples, Timeline
+from boostwatch.spec.cases import Work
+from boostwatch.spec.records import (
+    Attempt,
+    Build,
+    Gpu,
+    Machine,
+    Metric,
+    Problem,
+    Record,
+    Samples,
+    Timeline,
+)
 from boostwatch.supervisor import outcomes
 from boostwatch.supervisor.clusters import OwnCluster
 from boostwatch.supervisor.processes import Template, Worker
@@ -99,12 +112,32 @@ class Supervisor:
 
     def measure_now(self, planned: PlannedCase) -> Record:
         """For a caller that already has its turn."""
+        if planned.case.work.capacity and planned.is_timed and not self.obstacle(planned):
+            return self._find_capacity(planned)
         count = planned.samples
         with contextlib.closing(Sitting(self, planned)) as sitting:
             sitting.profile()
             with sitting.counting_energy():
                 sitting.time(Time(count, count) if count else DEFAULT_SAMPLING)
         return sitting.record()
+
+    def _find_capacity(self, planned: PlannedCase) -> Record:
+        case, replace = planned.case, msgspec.structs.replace
+        host = planned.memory_limit or free_host_memory(self.machine)
+
+        def measure(work: Work) -> Record:
+            sized = replace(planned, case=replace(case, work=work), memory_limit=host)
+            with contextlib.closing(Sitting(self, sized)) as sitting:
+                sitting.profile()
+            self.cluster.stop()  # what its workers keep would count against the next size
+            return sitting.record()
+
+        def tell(attempt: Attempt) -> None:
+            ending = attempt.problem.outcome if attempt.problem else "ok"
+            self._say(f"{case.label}: {attempt.rows:,} rows: {ending} in {attempt.seconds:.1f} s")
+
+        self.cluster.stop()
+        return find_capacity(case, room_now(planned, self.machine, host), measure, tell)
 
     def cluster_for(self, planned: PlannedCase) -> ClusterAccess | None:
         if planned.case.work.engine != "dask":

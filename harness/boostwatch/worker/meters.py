@@ -92,6 +92,8 @@ class PeakMeter:
 
     def __init__(self, gauge: Gauge) -> None:
         self.peaks: defaultdict[Phase, int] = defaultdict(int)
+        self.tops: defaultdict[Phase, int] = defaultdict(int)
+        """Each phase's highest level, with nothing taken off."""
         self._gauge = gauge
         self._base = self._level_at_start = self._origin = self._highest = gauge.level()
 
@@ -110,6 +112,7 @@ class PeakMeter:
     def stop(self, phase: Phase) -> None:
         peak = self._gauge.peak()
         self._highest = max(self._highest, peak)
+        self.tops[phase] = max(self.tops[phase], peak)
         if phase != "data":
             self.peaks[phase] = max(self.peaks[phase], peak - self._base)
         if phase in ("data", "etl"):

@@ -35,9 +35,21 @@ class Usage(NamedTuple):
     highest: dict[str, int]
     """With the data."""
     footprint: int
+    tops: dict[str, dict[Phase, int]]
 
     def trainer_peak(self, place: str) -> int:
         return max(self.peaks[place].get(phase, 0) for phase in XGBOOST_PHASES)
+
+    def bases(self) -> dict[str, int]:
+        """What `Attempt.sizes` holds beside the peaks."""
+        sizes = {}
+        for place, tops in self.tops.items():
+            # The CUDA context and pools' spare blocks are in the footprint alone.
+            unseen = max(self.footprint - max(tops.values()), 0) if place == "device" else 0
+            top = max(tops.get(phase, 0) for phase in XGBOOST_PHASES)
+            sizes[f"resting_{place}"] = unseen + top - self.trainer_peak(place)
+            sizes[f"loading_{place}"] = unseen + max(tops.get("data", 0), tops.get("etl", 0))
+        return sizes
 
 
 class Station:
@@ -133,6 +145,7 @@ class Station:
             {place: dict(meter.peaks) for place, meter in self._peaks.items()},
             {place: meter.take_highest() for place, meter in self._peaks.items()},
             self._gpu.footprint if self._gpu else 0,
+            {place: dict(meter.tops) for place, meter in self._peaks.items()},
         )
 
     def timeline(self) -> Timeline:

@@ -79,6 +79,8 @@ class Trial:
         usages = team.each(Station.take_usage)
         self.timelines = tuple(team.each(Station.timeline))
         values |= _memory_figures(usages, by_worker=not self._is_local)
+        if work.capacity:
+            values |= {name: max(u.bases()[name] for u in usages) for name in usages[0].bases()}
         if self._is_local:
             values |= team.first(Station.predict_leaks)
             checks.check_equal("predict", team.predict(), predictions, "the model's first ones")
