@@ -41,6 +41,7 @@ def work_in(case_id: str) -> str:
 class ClusterShape(Struct, frozen=True, order=True):
     """Cases of one shape can share a cluster."""
 
+    engine: Engine
     device: Device
     allocator: Allocator
     memory_limit: int
@@ -95,7 +96,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
     @property
     def cluster_shape(self) -> ClusterShape:
         limit = self.device_memory_limit or 0
-        return ClusterShape(self.device, self.allocator, limit, self.devices)
+        return ClusterShape(self.engine, self.device, self.allocator, limit, self.devices)
 
     def identity(self) -> str:
         # A dataset's name and description may change without changing its rows.
