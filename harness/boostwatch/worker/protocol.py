@@ -36,7 +36,7 @@ class Fork(_Message, frozen=True):
 
 
 class StartCluster(_Message, frozen=True):
-    """To a template that is to host Dask clusters instead of forking."""
+    """To a template that is to host clusters instead of forking."""
 
     shape: ClusterShape
     gpus: list[str]
@@ -55,6 +55,8 @@ class ClusterAccess(msgspec.Struct, frozen=True):
     """Of the build that a user's workers must have."""
     used_by_others: dict[str, int] = {}
     """Bytes on each GPU before the workers started."""
+    token: str = ""
+    """What the harness's own Ray cluster asks of a driver."""
 
 
 class Profile(_Message, frozen=True):
@@ -88,6 +90,7 @@ class Forked(_Message, frozen=True):
 class ClusterStarted(_Message, frozen=True):
     address: str
     pids: list[int]
+    token: str = ""
 
 
 class ClusterStopped(_Message, frozen=True):
