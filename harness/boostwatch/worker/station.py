@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 import msgspec
 
 from boostwatch.data.backend import Array
+from boostwatch.data.rows import Source
 from boostwatch.data.sources import open_source
 from boostwatch.spec.cases import Work
 from boostwatch.spec.records import XGBOOST_PHASES, Phase, Problem, Timeline
@@ -83,9 +84,9 @@ class Station:
         assert self._steps
         return self._steps
 
-    def load(self, work: Work) -> None:
+    def load(self, work: Work, source: Source | None = None) -> None:
         self.unload()
-        self._steps = Steps(work, self._rank, self.source, self.phases, self._scratch)
+        self._steps = Steps(work, self._rank, source or self.source, self.phases, self._scratch)
 
     def unload(self) -> None:
         if self._steps:
