@@ -4,17 +4,15 @@ import contextlib
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import distributed
 
+from boostwatch.engines.cluster_team import ClusterTeam
 from boostwatch.engines.dask_station import DaskStation, is_idle, renew_threads
-from boostwatch.engines.team import Team
 from boostwatch.engines.user_cluster import SCHEDULER_LOST, in_order
-from boostwatch.spec.records import Blame, Outcome, Phase, Problem
-from boostwatch.worker import checks
-from boostwatch.worker.meters import PeakMeter, Phases, ResidentMemory
+from boostwatch.spec.records import Blame, Outcome, Problem
 from boostwatch.worker.protocol import Beacon, ProblemError, Profile
 
 _IDLE_SECONDS = 5.0
@@ -24,7 +22,7 @@ T = TypeVar("T")
 Step = Callable[[DaskStation], T]
 
 
-class DaskTeam(Team):
+class DaskTeam(ClusterTeam):
     """The stations run their own steps, in one collective, as streamed data needs."""
 
     def __init__(self, request: Profile, beacon: Beacon) -> None:
@@ -43,9 +41,6 @@ class DaskTeam(Team):
             for rank, worker in enumerate(self._workers)
         ]
         self._stations = client.gather(stations)
-        self._phases = Phases(beacon, request.timeout, lambda: None)
-        self._driver: PeakMeter | None = None
-        self._world_size = 0
 
     def each(self, step: Step[T]) -> list[T]:
         futures = [station.do(step) for station in self._stations]
@@ -78,34 +73,12 @@ class DaskTeam(Team):
         super().free_matrix()
         self.each(DaskStation.leave)
 
-    def watch_host(self) -> None:
-        super().watch_host()
-        self._driver = PeakMeter(ResidentMemory())
-
     def stop_watching(self) -> dict[str, float]:
-        super().stop_watching()
-        driver, self._driver = self._driver, None
-        assert driver
-        spilled = sum(self.each(lambda station: station.most_spilled))
-        return {"driver_host_peak": driver.take_highest(), "spilled_bytes": spilled}
-
-    def figures(self) -> dict[str, float]:
-        return {"world_size": self._world_size}
-
-    def _in_phase(self, phase: Phase, step: Step[T]) -> list[T]:
-        with self._driving(phase):
-            return self.each(step)
-
-    @contextlib.contextmanager
-    def _driving(self, phase: Phase) -> Iterator[None]:
-        self._phases.meters = [self._driver] if self._driver else []
-        with self._phases.measure(phase):
-            yield
+        watched = super().stop_watching()
+        return watched | {"spilled_bytes": sum(self.each(lambda station: station.most_spilled))}
 
     def _check_collective(self) -> None:
-        sizes = self.each(DaskStation.take_world_size)
-        checks.check_collective(self._work, sizes)
-        self._world_size = sizes[0]
+        self._check_world_sizes(self.each(DaskStation.take_world_size))
 
     def _end_when_a_member_is_lost(self, watch_scheduler: bool) -> None:
         """Dask would wait for it, or quietly give a worker's tasks to another."""

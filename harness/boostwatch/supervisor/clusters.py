@@ -1,4 +1,4 @@
-"""Keeps a healthy Dask cluster for one build between cases, and replaces it after a fault."""
+"""Keeps a healthy cluster for one build between cases, and replaces it after a fault."""
 
 import contextlib
 import signal
@@ -13,6 +13,7 @@ from boostwatch.spec.cases import ClusterShape, Work
 from boostwatch.spec.records import Gpu, Problem
 from boostwatch.supervisor import outcomes
 from boostwatch.supervisor.processes import Template
+from boostwatch.supervisor.ray_processes import RayProcesses, explain_loss
 from boostwatch.worker.protocol import (
     LOST_PEER,
     ClusterAccess,
@@ -35,9 +36,10 @@ class OwnCluster:
         self._running: tuple[ClusterShape, ClusterAccess] | None = None
         self._workers: dict[psutil.Process, int] = {}
         """With the resident memory that each started with, which is mostly shared."""
+        self._ray: RayProcesses | None = None
         self._oom_kills = 0
         self.modules: list[str] = []
-        """What its workers are going to need."""
+        """What its Dask workers are going to need."""
 
     @property
     def is_running(self) -> bool:
@@ -46,6 +48,8 @@ class OwnCluster:
     def access(self, work: Work, gpus: tuple[Gpu, ...]) -> ClusterAccess:
         is_healthy = all(worker.is_running() for worker in self._workers)
         if self._running and self._running[0] == work.cluster_shape and is_healthy:
+            if self._ray:
+                self._ray.end_trainers()
             return self._running[1]
         self.stop()
         used = {gpu.uuid: machine.bytes_used(gpu) for gpu in gpus}
@@ -59,29 +63,35 @@ class OwnCluster:
             raise
         with contextlib.suppress(psutil.Error):
             self._workers = {p: p.memory_info().rss for p in map(psutil.Process, started.pids)}
-        self._running = (
-            work.cluster_shape,
-            ClusterAccess(started.address, True, used_by_others=used),
-        )
-        return self._running[1]
+        if work.engine == "ray":
+            self._ray = RayProcesses([*self._workers])
+        access = ClusterAccess(started.address, True, used_by_others=used, token=started.token)
+        self._running = work.cluster_shape, access
+        return access
 
     def resident_bytes(self) -> int:
+        if self._ray:
+            return self._ray.private_bytes()
         with contextlib.suppress(psutil.Error):
             return sum(worker.memory_info().rss - first for worker, first in self._workers.items())
         return 0
 
     def after_fault(self, problem: Problem, read_log: Callable[[], str]) -> Problem:
         """Ends the cluster. A worker's death is the cause, whatever the driver made of it."""
+        is_ray = self._ray is not None
         if problem.outcome == "hang":
-            for worker in self._workers:
+            workers = self._ray.trainers() if self._ray else [*self._workers]
+            for worker in workers:
                 with contextlib.suppress(psutil.Error):
                     worker.send_signal(signal.SIGUSR1)  # it prints its Python stack
-                time.sleep(_LAST_WORDS_SECONDS / len(self._workers))
+                time.sleep(_LAST_WORDS_SECONDS / len(workers))
         time.sleep(_LAST_WORDS_SECONDS)
         log, kernel_ran_out = read_log(), machine.oom_kills() > self._oom_kills
         deaths = [(code, rank) for rank, code in enumerate(self.stop()) if code is not None]
         if problem.outcome == "hang" and not deaths:
-            return outcomes.from_stuck_workers(problem, log)
+            return outcomes.from_stuck_workers(problem, log, "ray" if is_ray else "dask")
+        if is_ray:
+            return explain_loss(problem, log, kernel_ran_out)
         # XGBoost has the other workers exit when one of them raises.
         is_symptom = problem.outcome in ("crash", "hang") or LOST_PEER.search(problem.cause)
         if not deaths or (min(deaths)[0] >= 0 and not is_symptom):
@@ -91,7 +101,9 @@ class OwnCluster:
         return msgspec.structs.replace(death, cause=f"Dask worker {rank} was lost: {death.cause}")
 
     def stop(self) -> list[int | None]:
-        """The exit codes of the workers that had already ended."""
+        """The exit codes of the Dask workers that had already ended."""
+        if self._ray:
+            self.close()
         running, self._running, self._workers = self._running, None, {}
         if running and self._host:
             try:
@@ -102,5 +114,6 @@ class OwnCluster:
 
     def close(self) -> None:
         host, self._host, self._running, self._workers = self._host, None, None, {}
+        self._ray = None
         if host:
             host.close()

@@ -5,6 +5,7 @@ import signal
 
 import msgspec
 
+from boostwatch.spec.cases import Engine
 from boostwatch.spec.records import Outcome, Phase, Problem
 from boostwatch.units import parse_bytes
 from boostwatch.worker.protocol import Raised
@@ -95,12 +96,12 @@ def from_timeout(limit: float, log: str, phase: Phase) -> Problem:
     )
 
 
-def from_stuck_workers(hang: Problem, log: str) -> Problem:
+def from_stuck_workers(hang: Problem, log: str, engine: Engine = "dask") -> Problem:
     """The driver only waits, so its position is replaced by the workers'."""
     dumps = log.split("Current thread")
     frames = (next((f for f in _FRAME.findall(d) if _is_working(f[0])), None) for d in dumps)
     places = sorted({f"{frame[2]} ({frame[0]}:{frame[1]})" for frame in frames if frame})
-    cause = f"{hang.cause.partition(' in ')[0]}: the Dask workers are stuck"
+    cause = f"{hang.cause.partition(' in ')[0]}: the {engine.title()} workers are stuck"
     cause += f" in {', '.join(places)}" if places else ""
     return msgspec.structs.replace(hang, cause=cause, log=log[-_LOG_CHARACTERS:])
 

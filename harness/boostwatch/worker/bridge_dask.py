@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-import dask
 import xgboost
 
 from boostwatch.spec.cases import Work
@@ -68,6 +67,8 @@ def train(
     if VERSION >= (3, 0):
         options["coll_cfg"] = xgboost.collective.Config(tracker_host_ip=tracker_host)
     else:
+        import dask
+
         dask.config.set({"xgboost.scheduler_address": tracker_host})
     params = bridge.training_params(work)
     output = _api().train(client, params, matrices[0], work.rounds, **options)

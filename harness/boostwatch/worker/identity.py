@@ -33,6 +33,7 @@ _COMPANIONS = (
     "pandas",
     "polars",
     "pyarrow",
+    "ray",
     "rmm",
     "rmm-cu12",
     "rmm-cu13",

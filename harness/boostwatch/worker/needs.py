@@ -2,6 +2,8 @@
 
 from boostwatch.spec.cases import Work
 
+INSTALL_RAY = "install boostwatch's ray extra"
+
 
 def modules_for(work: Work) -> list[str]:
     """They are slow to import, and safe to import before a fork."""
@@ -9,6 +11,7 @@ def modules_for(work: Work) -> list[str]:
         "boostwatch.data.cuda": work.device == "cuda",
         "boostwatch.engines.dask_collections": work.engine == "dask",
         "boostwatch.engines.warm_generator": work.engine == "dask" and work.device == "cpu",
+        "boostwatch.engines.ray_team": work.engine == "ray",
         "xgboost.dask": work.uses_collections,
         "boostwatch.data.loading": not work.dataset.recipe,
         "boostwatch.data.taxi.source": bool(work.dataset.raw_files),
@@ -26,6 +29,7 @@ def packages_for(work: Work) -> dict[str, str]:
         (work.input == "polars", "polars", "pip install polars"),
         (work.engine == "dask", "distributed", "pip install 'dask[distributed]'"),
         (work.engine == "dask" and work.device == "cuda", "dask-cuda", rapids),
+        (work.engine == "ray", "ray", INSTALL_RAY),
         (work.input == "cudf", "cudf", rapids),
         (work.input == "cudf" and work.uses_collections, "dask-cudf", rapids),
         (work.allocator == "rmm", "rmm", rapids),
