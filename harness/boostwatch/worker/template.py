@@ -63,6 +63,10 @@ def serve(control_fd: int, beacon_fd: int, scratch: Path) -> None:
                     send(control, Measured({}))
                 case Fork():
                     _run_worker(control, beacon, scratch)
+                case StartCluster() as request if request.shape.engine == "ray":
+                    from boostwatch.engines import ray_cluster
+
+                    send(control, ray_cluster.start(request, scratch))
                 case StartCluster() as request:
                     send(control, _cluster_host(scratch).start(request))
                 case StopCluster():
@@ -137,6 +141,10 @@ def _team(request: Profile, beacon: Beacon, scratch: Path) -> "Team":
         from boostwatch.engines.team import LocalTeam
 
         return LocalTeam(request, beacon, scratch)
+    if request.work.engine == "ray":
+        from boostwatch.engines.ray_team import RayTeam
+
+        return RayTeam(request, beacon, scratch)
     from boostwatch.engines.dask_collections import CollectionTeam
     from boostwatch.engines.dask_team import DaskTeam
 
