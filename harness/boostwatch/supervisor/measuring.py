@@ -12,10 +12,11 @@ import psutil
 from boostwatch.builds.installing import Installation
 from boostwatch.capacity.room import free_host_memory, room_now
 from boostwatch.capacity.search import find_capacity
-from boostwatch.engines.user_cluster import SCHEDULER_LOST, is_lost
+from boostwatch.engines import ray_nodes, user_cluster
 from boostwatch.machine import joules_used, processes_on
 from boostwatch.planning import PlannedCase, missing_software
 from boostwatch.spec.cases import Work
+from boostwatch.spec.cases import Engine
 from boostwatch.spec.records import (
     Attempt,
     Build,
@@ -140,7 +141,7 @@ class Supervisor:
         return find_capacity(case, room_now(planned, self.machine, host), measure, tell)
 
     def cluster_for(self, planned: PlannedCase) -> ClusterAccess | None:
-        if planned.case.work.engine != "dask":
+        if planned.case.work.engine == "local":
             self.cluster.stop()  # even idle, it would hold memory and take time
             return None
         if self.scheduler:
@@ -241,10 +242,13 @@ class Sitting:
             yield
         except ProblemError as error:
             self.problem, cluster = error.problem, self._supervisor.cluster
+            engine = self._planned.case.work.engine
             if self._worker and cluster.is_running and self.problem.outcome != "skipped":
                 self.problem = cluster.after_fault(self.problem, self._worker.read_log)
-            elif self._supervisor.scheduler and self._planned.case.work.engine == "dask":
-                self.problem = _on_a_user_s_cluster(self.problem, self._supervisor.scheduler)
+            elif self._supervisor.scheduler and engine != "local":
+                self.problem = _on_a_user_s_cluster(
+                    self.problem, self._supervisor.scheduler, engine
+                )
             self.close()
 
     def _look_for_company(self, has_started: bool = True) -> None:
@@ -259,9 +263,10 @@ class Sitting:
         return msgspec.structs.replace(problem, cause=f"{self._planned.where}: {problem.cause}")
 
 
-def _on_a_user_s_cluster(problem: Problem, scheduler: str) -> Problem:
-    if problem.outcome != "skipped" and is_lost(scheduler):
-        return Problem("error", "machine", SCHEDULER_LOST, problem.phase)
+def _on_a_user_s_cluster(problem: Problem, scheduler: str, engine: Engine) -> Problem:
+    kind = ray_nodes if engine == "ray" else user_cluster
+    if problem.outcome != "skipped" and kind.is_lost(scheduler):
+        return Problem("error", "machine", kind.SCHEDULER_LOST, problem.phase)
     if problem.outcome == "hang":
-        return outcomes.from_stuck_workers(problem, problem.log)
+        return outcomes.from_stuck_workers(problem, problem.log, engine)
     return problem
