@@ -47,11 +47,11 @@ class Machine(Struct, frozen=True):
     cuda: str | None = None
     """The newest CUDA version that the driver supports."""
     workers: "tuple[Machine, ...]" = ()
-    """Those of the user's own Dask cluster, each with its threads as cores and with its GPU."""
+    """Those of the user's own cluster, each with its threads as cores and with its GPU."""
 
     def places_for(self, engine: Engine) -> "tuple[Machine, ...]":
         """The user's workers where they do the work, or else this machine."""
-        return self.workers if engine == "dask" and self.workers else (self,)
+        return self.workers if engine != "local" and self.workers else (self,)
 
     @property
     def kind(self) -> tuple[object, ...]:
