@@ -26,6 +26,7 @@ def lacks(work: Work, columns: Sequence[Column]) -> str | None:
         (is_arrow and "category" in kinds, f"a category in {work.input} input", (3, 1)),
         (work.matrix == "external", "an external quantile matrix", (3, 0)),
         (is_dask and not work.uses_collections, "this data on Dask", (3, 0)),
+        (work.engine == "ray", "Ray", (3, 0)),
         (work.allocator == "async", "CUDA's async pool", (3, 2)),
     ]:
         if is_used and since > VERSION:
