@@ -21,7 +21,7 @@ from boostwatch.units import format_bytes
 from boostwatch.worker.needs import packages_for
 
 MAX_COLS = 2**31 - 1
-_DASK_WORKER_BYTES = 2**27
+_WORKER_BYTES = 2**27
 
 
 class PlannedCase(Struct, frozen=True):
@@ -47,7 +47,7 @@ class PlannedCase(Struct, frozen=True):
     def turn(self) -> tuple[ClusterShape, ...]:
         """Sorted by this, cases that can share a cluster follow one another."""
         work = self.case.work
-        return (work.cluster_shape,) if work.engine == "dask" else ()
+        return (work.cluster_shape,) if work.engine != "local" else ()
 
     def gpus_in(self, machine: Machine) -> tuple[Gpu, ...]:
         """Those of this machine that it uses."""
@@ -113,12 +113,10 @@ def _obstacle(work: Work, machine: Machine) -> Problem | None:
         return Problem.skip("machine", "it needs a GPU, and none is visible; see boostwatch doctor")
     for is_counted, noun, present in [
         (work.device == "cuda", "GPUs", len(gpus)),
-        (is_remote, "Dask workers", len(places)),
+        (is_remote, f"{work.engine.title()} workers", len(places)),
     ]:
         if is_counted and work.devices > present:
             return Problem.skip("nobody", f"it needs {work.devices} {noun}, and finds {present}")
-    if work.engine == "ray":
-        return Problem.skip("machine", "this boostwatch has no Ray engine")
     if is_remote and (work.device_memory_limit or work.allocator == "rmm"):
         return Problem.skip("nobody", "its spilling and RMM pool are set as a cluster starts")
     if work.device_budget and work.device_budget > gpus[0].memory:
@@ -126,8 +124,8 @@ def _obstacle(work: Work, machine: Machine) -> Problem | None:
             "nobody", f"its `device_budget` is more than the GPU's {format_bytes(gpus[0].memory)}"
         )
     need, room = least_need(work), room_for(work, machine)
-    if work.engine == "dask" and not is_remote:
-        need = Need(need.host + work.devices * _DASK_WORKER_BYTES, need.device)
+    if work.engine != "local" and not is_remote:
+        need = Need(need.host + work.devices * _WORKER_BYTES, need.device)
     for place, needed, present in [
         ("host", need.host, room.host),
         ("device", need.device, room.device),
