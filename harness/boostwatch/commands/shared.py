@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from boostwatch.context import Context
-from boostwatch.engines.user_cluster import describe_workers
+from boostwatch.engines import ray_nodes, user_cluster
 from boostwatch.errors import BadInputError, BoostwatchError, Exit
 from boostwatch.judge.outcomes import combined
 from boostwatch.machine import describe_machine
@@ -25,9 +25,13 @@ from boostwatch.store import Store
 def machine_for(suite: Suite, scheduler: str | None) -> Machine:
     if scheduler is None:
         return describe_machine()
-    if not any(bench.settings.chosen_engine == "dask" for bench in suite.benches):
-        raise BadInputError('--scheduler: no case uses Dask. Set `devices`, or engine = "dask".')
-    return msgspec.structs.replace(describe_machine(), workers=describe_workers(scheduler))
+    engines = {bench.settings.chosen_engine for bench in suite.benches} - {"local"}
+    if not engines:
+        raise BadInputError("--scheduler: no case uses Dask or Ray. Set `devices` or `engine`.")
+    if len(engines) > 1:
+        raise BadInputError("--scheduler: cases use both Dask and Ray. Choose one with --only.")
+    workers = (ray_nodes if "ray" in engines else user_cluster).describe_workers(scheduler)
+    return msgspec.structs.replace(describe_machine(), workers=workers)
 
 
 @dataclass
