@@ -32,7 +32,7 @@ Metrics = Annotated[
     typer.Option("--metric", metavar="NAME", help="A metric, or: time, memory, leak, outcome."),
 ]
 Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run Dask cases on this cluster of yours.")
+    str | None, typer.Option(metavar="ADDRESS", help="Run Dask or Ray cases on your cluster.")
 ]
 REPORT_HELP = "A report to write: .html, .md, .xml (JUnit) or .csv. Repeatable."
 Reports = Annotated[list[Path] | None, typer.Option("--report", metavar="FILE", help=REPORT_HELP)]
