@@ -11,7 +11,7 @@ from boostwatch.machine import describe_machine
 from boostwatch.spec.records import Machine
 from boostwatch.worker.needs import INSTALL_RAY
 
-CLUSTER_LOST = "the Ray cluster was lost"
+SCHEDULER_LOST = "the Ray cluster was lost"
 _CONNECT_SECONDS = 5
 _DESCRIBE_SECONDS = 60
 
