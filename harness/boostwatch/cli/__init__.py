@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from boostwatch import __version__
+from boostwatch.cli.capacity import capacity
 from boostwatch.cli.data import data
 from boostwatch.cli.options import (
     BUILD_HELP,
@@ -159,7 +160,7 @@ def accept(
 def plan(
     suite: SuiteName = "default",
     only: Only = None,
-    results: Annotated[Path, typer.Option(hidden=True)] = RESULTS,
+    results: Results = RESULTS,
     scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
@@ -167,7 +168,7 @@ def plan(
     from boostwatch.commands.plan import plan
 
     with exiting(as_json):
-        raise typer.Exit(plan(suite, only or [], scheduler, as_json))
+        raise typer.Exit(plan(suite, only or [], scheduler, as_json, results))
 
 
 @app.command()
@@ -217,4 +218,5 @@ def doctor(
         raise typer.Exit(doctor(xgboost, results, as_json))
 
 
+app.command(epilog=BUILDS)(capacity)
 app.add_typer(data, name="data")

@@ -9,11 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from boostwatch.judge.outcomes import describe
-from boostwatch.planning import PlannedCase
 from boostwatch.report.console import say, text
 from boostwatch.spec.cases import Case, label_in
 from boostwatch.spec.datasets import Dataset
 from boostwatch.spec.findings import OUTCOME, Finding
+from boostwatch.spec.metrics import CAPACITY
 from boostwatch.spec.records import JUDGED_PHASES, Machine, Record, Run
 from boostwatch.store import StoredRun
 from boostwatch.units import format_bytes, format_count
@@ -61,7 +61,10 @@ def print_run(console: Console, result: StoredRun, findings: Sequence[Finding]) 
     if timed := [record for record in measured if "train_time" in record.metrics]:
         console.print(_results_table(timed))
         say(console, "Median times in ms, XGBoost's peak memory in MiB, held-out loss", "dim")
-    untimed = Counter(r.case.name for r in measured if "train_time" not in r.metrics)
+    for record in (record for record in measured if CAPACITY in record.metrics):
+        rows, memory = record.metrics[CAPACITY].value, record.case.work.capacity or 0
+        say(console, f"{record.case.label}: {rows:,.0f} rows fit in {format_bytes(memory)}")
+    untimed = Counter(r.case.name for r in measured if not {"train_time", CAPACITY} & {*r.metrics})
     for name, count in untimed.items():
         say(console, f"{name}: {format_count(count, 'untimed case')} ok")
     for record in records:
@@ -87,32 +90,6 @@ def count_outcomes(results: Sequence[StoredRun]) -> str:
     if unfinished := sum(len(r.run.planned) - len(r.in_order()) for r in results) - cut:
         summary.append(f"{unfinished} left for --resume")
     return ", ".join(summary) or "nothing ran"
-
-
-def print_plan(console: Console, cases: Sequence[PlannedCase], machine: Machine) -> None:
-    table = case_table("dataset", "rows x cols", "device", "host", "GPU")
-    for planned in cases:
-        work, need = planned.case.work, planned.need
-        table.add_row(
-            case_cell(planned.case),
-            text(work.dataset.task if work.dataset.recipe else f"{work.dataset.task} file"),
-            f"{_count(work.rows)} x {_count(work.cols)}"
-            + ("\nin batches" if work.batch_rows else "")
-            + ("\ntiled" if work.rows > work.dataset.rows and not work.dataset.recipe else ""),
-            "skipped" if planned.skip else work.device,
-            format_bytes(need.host),
-            format_bytes(need.device) if need.device else "",
-        )
-    console.print(table)
-    datasets = (planned.case.work.dataset for planned in cases)
-    for line in dict.fromkeys(dataset_line(d) for d in datasets if not (d.recipe or d.absent)):
-        say(console, line)
-    for planned in cases:
-        if planned.skip:
-            say(console, f"{planned.case.label}: skipped: {planned.skip.cause}", "yellow")
-    devices = [planned.case.work.device for planned in cases if not planned.skip]
-    where = f" on {describe_devices(machine, set(devices))}" if devices else ""
-    say(console, f"{len(devices)} of {len(cases)} cases would run{where}. Memory is an estimate.")
 
 
 def _results_table(records: Sequence[Record]) -> Table:
@@ -156,7 +133,3 @@ def case_cell(case: Case) -> Text:
 
 def _figure(value: float) -> str:
     return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
-
-
-def _count(value: int) -> str:
-    return f"{value:,}" if value < 10**12 else f"{value:.3g}"

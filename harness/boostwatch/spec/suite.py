@@ -119,7 +119,7 @@ def load_suite(name_or_path: str, only: Sequence[str] = ()) -> Suite:
     for number, table in enumerate(tables, start=1):
         name = table.get("name")
         where = f'{path}: bench "{name}"' if isinstance(name, str) else f"{path}: bench {number}"
-        for bench in _expand(table, path.parent.absolute(), where):
+        for bench in expand(table, path.parent.absolute(), where):
             if benches.setdefault(bench.label, bench) is not bench:
                 raise BadInputError(
                     f"{where}: the case {bench.label} appears twice. "
@@ -179,7 +179,7 @@ def _axes(table: dict[str, Any]) -> dict[tuple[str, ...], list[Any]]:
     return axes
 
 
-def _expand(table: dict[str, Any], folder: Path, where: str) -> Iterator[Bench]:
+def expand(table: dict[str, Any], folder: Path, where: str) -> Iterator[Bench]:
     axes = _axes(table)
     for path, values in axes.items():
         if not values:
