@@ -6,7 +6,7 @@ from rich.console import Console
 
 from boostwatch.capacity.model import Model, Peak, peaks_of
 from boostwatch.planning import PlannedCase
-from boostwatch.report.console import say, text
+from boostwatch.report.console import say
 from boostwatch.report.document import Document
 from boostwatch.report.terminal import case_cell, case_table, dataset_line, describe_devices
 from boostwatch.spec.cases import Work
@@ -44,7 +44,7 @@ def print_plan(
         totals = (sizes.get(f"{place}_footprint") for place in places)
         table.add_row(
             case_cell(planned.case),
-            text(_shape(work)),
+            _shape(work),
             "skipped" if planned.skip else work.device,
             "" if peak is None else f" {format_bytes(peak)} in {sizes['phase']}",
             *("" if total is None else f" {format_bytes(total)}" for total in totals),
