@@ -1,6 +1,7 @@
 """Finished cases survive, and runs at once keep out of each other's way."""
 
 import contextlib
+import os
 import resource
 import shutil
 from itertools import pairwise
@@ -19,6 +20,7 @@ from history import next_night, write_history
 from injection import inject
 
 FORMAT_1 = Path(__file__).parent / "stored" / "format-1"
+SEEDS = {name: {"seed": seed} for seed, name in enumerate("abcd")}
 
 
 def latest(folder):
@@ -145,6 +147,16 @@ def test_cache_that_is_damaged_or_cannot_be_written_changes_nothing(stored_file,
     assert recall_as_read(stored_file.parent) == first
 
 
+def test_summaries_that_have_not_been_used_for_a_month_are_deleted(stored_file, cache):
+    recall_as_read(stored_file.parent)
+    (used,) = (cache / "summaries").iterdir()
+    old, recent = (shutil.copy(used, used.with_name(name)) for name in ("old", "recent"))
+    for path in (used, old):
+        os.utime(path, (0, 0))
+    recall_as_read(stored_file.parent)
+    assert set(used.parent.iterdir()) == {used, recent}
+
+
 def test_gate_finds_the_same_with_and_without_the_cache(tmp_path, cache):
     write_history(tmp_path / "results", 3, 20)
     cold, warm = (next_night(tmp_path / "results", 3, 20)().findings for _ in range(2))
@@ -152,39 +164,49 @@ def test_gate_finds_the_same_with_and_without_the_cache(tmp_path, cache):
     assert {finding.verdict for finding in cold} >= {"regressed"}
 
 
-def test_full_disk_loses_no_finished_case(tmp_path):
-    suite = write_suite(tmp_path, {"a": {"seed": [1, 2, 3, 4]}})
-    assert boostwatch(tmp_path, "run", suite, "--results", "sizing").code == 0
-    (sizing,) = (tmp_path / "sizing").glob("*.run.jsonl")
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """A folder with a build, and its run of four cases."""
+    folder = tmp_path_factory.mktemp("finished")
+    done = run(folder, SEEDS, "--xgboost", inject(folder / "build"))
+    assert done.code == 0
+    return folder, done.cases
+
+
+def test_full_disk_loses_no_finished_case(tmp_path, finished):
+    arguments = "run", write_suite(tmp_path, SEEDS), "--xgboost", finished[0] / "build", "--json"
+    (sizing,) = (finished[0] / "results").glob("*.run.jsonl")
     room = sum(map(len, sizing.read_bytes().splitlines()[:3])) + 300
 
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
-    full = boostwatch(tmp_path, "run", suite, "--json", preexec_fn=fill_disk)
+    full = boostwatch(tmp_path, *arguments, preexec_fn=fill_disk)
     assert (full.code, len(full.document["cases"])) == (3, 2)
     assert "Cannot write results to results" in full.stderr
     (first_file,) = (tmp_path / "results").iterdir()
     content = first_file.read_bytes()
     assert content.endswith(b"\n")
 
-    resumed = boostwatch(tmp_path, "run", suite, "--json", "--resume")
+    resumed = boostwatch(tmp_path, *arguments, "--resume")
     assert (resumed.code, len(resumed.document["cases"])) == (0, 4)
     assert resumed.document["cases"][:2] == full.document["cases"]
     assert first_file.read_bytes() == content
     assert len(latest(tmp_path / "results")[0].records) == 4
 
 
-def test_resume_reuses_neither_a_changed_case_nor_another_build(tmp_path):
-    build = inject(tmp_path / "build")
-    first = run(tmp_path, {"a": {}, "b": {}}, "--xgboost", build)
-    changed = run(tmp_path, {"a": {}, "b": {"rounds": 4}}, "--xgboost", build, "--resume")
-    assert changed.cases["a"] == first.cases["a"]
+def test_resume_reuses_neither_a_changed_case_nor_another_build(tmp_path, finished):
+    folder, first = finished
+    shutil.copytree(folder / "results", tmp_path / "results")
+    build = shutil.copytree(folder / "build", tmp_path / "build", symlinks=True)
+    benches = {"a": {}, "b": {"seed": 1, "rounds": 4}}
+    changed = run(tmp_path, benches, "--xgboost", build, "--resume")
+    assert changed.cases["a"]["metrics"] == first["a"]["metrics"]
     assert changed.cases["b"]["rounds"] == 4
     with (build / "xgboost" / "__init__.py").open("a") as file:
         file.write("\n# rebuilt")
-    rebuilt = run(tmp_path, {"a": {}, "b": {"rounds": 4}}, "--xgboost", build, "--resume")
-    assert rebuilt.cases["a"]["metrics"] != first.cases["a"]["metrics"]
+    rebuilt = run(tmp_path, benches, "--xgboost", build, "--resume")
+    assert rebuilt.cases["a"]["metrics"] != first["a"]["metrics"]
 
 
 def test_two_runs_take_turns_and_keep_their_records(tmp_path):

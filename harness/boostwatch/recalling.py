@@ -1,8 +1,11 @@
 """Reads stored runs as summaries, which the cache keeps so that a file is decoded only once."""
 
 import contextlib
+import os
+import time
 import zlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
@@ -15,6 +18,7 @@ from boostwatch.store import FORMAT, Store, explaining_read_errors
 
 _LAYOUT = 1
 """Raise it when a summary of the same file would differ."""
+_UNUSED_SECONDS = 30 * 24 * 3600
 
 
 class _Note(msgspec.Struct, frozen=True):
@@ -29,19 +33,35 @@ def recall(store: Store, is_wanted: Callable[[Run], bool]) -> list[tuple[Run, Su
     """What `Store.runs` gives, in a small part of the time and memory."""
     runs: dict[str, tuple[Run, Summary]] = {}
     shared: dict[PastCase, PastCase] = {}
-    for path, run in store.files(Run, is_wanted):
+    files, notes = dict(store.files(Run, is_wanted)), cache_folder() / "summaries"
+
+    def summarise(path: Path) -> Summary:
         with explaining_read_errors(path):
-            summary = _summary_of(path, store)
+            summary = _summary_of(path, store, notes / f"{path.stem}.{FORMAT}.{_LAYOUT}")
         summary.cases[:] = map(shared.setdefault, summary.cases, summary.cases)
-        earlier = runs.pop(run.id, None)
-        runs[run.id] = run, earlier[1].continued_by(summary) if earlier else summary
+        return summary
+
+    with ThreadPoolExecutor(2) as pool:  # reading and checksums do not hold the GIL
+        for run, summary in zip(files.values(), pool.map(summarise, files), strict=True):
+            earlier = runs.pop(run.id, None)
+            runs[run.id] = run, earlier[1].continued_by(summary) if earlier else summary
+    _prune(notes)
     return list(runs.values())
 
 
-def _summary_of(path: Path, store: Store) -> Summary:
-    place = cache_folder() / "summaries" / f"{path.stem}.{FORMAT}.{_LAYOUT}"
+def _prune(notes: Path) -> None:
+    """By their last use, as other folders of results share the cache."""
+    for place in notes.glob("*"):
+        with contextlib.suppress(OSError):
+            if time.time() - place.stat().st_mtime > _UNUSED_SECONDS:
+                place.unlink()
+
+
+def _summary_of(path: Path, store: Store, place: Path) -> Summary:
     note, stamp = _load(place), stamp_of(path.absolute())
     if note and note.stamp == stamp:
+        with contextlib.suppress(OSError):
+            os.utime(place)
         return note.summary
     lasting_stamp = stamp if is_settled(path) else None
     text = path.read_bytes()

@@ -130,8 +130,8 @@ def judge_alone(
     """From stored figures, and `values` of fresh processes with different seeds."""
     scale, level = rule.unit(baseline.level), statistics.median(values)
     estimate = (level - baseline.level) / scale
-    between_runs = statistics.pstdev(baseline.values) / scale
-    noise = math.hypot(between_runs, statistics.pstdev(values) / rule.unit(level))
+    between_runs = float(np.std(baseline.values)) / scale
+    noise = math.hypot(between_runs, float(np.std(values)) / rule.unit(level))
     if rule.group == "time":
         noise = math.hypot(noise, _SAME_HOST_NOISE if baseline.is_same_host else _OTHER_HOST_NOISE)
     factor = math.exp(min(_DEVIATIONS * noise, 50))

@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import chain
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,14 +23,14 @@ class Table:
         runs, summaries = [run for run, _ in history], [summary for _, summary in history]
         self._runs, self._numbers = np.array(runs, object), {r.id: n for n, r in enumerate(runs)}
         self._run_of = np.arange(len(runs)).repeat([len(summary.cases) for summary in summaries])
-        self._cases = [case for summary in summaries for case in summary.cases]
+        self._cases = list(chain.from_iterable(summary.cases for summary in summaries))
         self.builds = _number(run.build.identity for run in runs)[1][self._run_of]
         self.started = np.array([run.started.timestamp() for run in runs])[self._run_of]
         self.is_ok = np.array([flag for s in summaries for flag in s.is_ok], bool)
         self.is_disturbed = np.array([flag for s in summaries for flag in s.is_disturbed], bool)
         self.values = cache(lambda metric: values_of(metric, summaries))
         self._is_on = cache(lambda host: np.array([run.machine.host == host for run in runs], bool))
-        works, self._work_of = _number(work_in(case.id) for case in self._cases)
+        works, self._work_of = _number(map(cache(work_in), map(attrgetter("id"), self._cases)))
         by_work, ends = self._work_of.argsort(kind="stable"), np.bincount(self._work_of).cumsum()
         self._rows = dict(zip(works, np.split(by_work, ends)[:-1], strict=True))
 
@@ -59,6 +61,6 @@ class Table:
 
 def _number(keys: Iterable[Hashable]) -> tuple[list[Hashable], NDArray[np.intp]]:
     """The distinct keys, and the place of each key among them."""
-    places: dict[Hashable, int] = {}
-    numbers = np.array([places.setdefault(key, len(places)) for key in keys], np.intp)
-    return list(places), numbers
+    keys = list(keys)
+    places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+    return list(places), np.fromiter(map(places.__getitem__, keys), np.intp)
