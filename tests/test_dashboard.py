@@ -236,6 +236,27 @@ def test_command_needs_no_git_and_replaces_an_earlier_site(tmp_path):
     assert not (tmp_path / "html/graphs/stale").exists()
 
 
+def test_step_is_not_listed_if_the_gate_cleared_it_or_the_case_was_renamed(tmp_path):
+    results, names = tmp_path / "results", ["cleared", "doubted", "same build", "old name"]
+    cases = {name: case(name.replace(" ", "_"), seed) for seed, name in enumerate(names)}
+
+    def night(version, seconds, findings=()):
+        records = [record(cases[n], train_time=x) for n, x in zip(names, seconds, strict=True)]
+        return store_run(results, version, records, findings)
+
+    def said(name, verdict, code=Exit.PASSED):
+        return Finding(cases[name].id, "train_time", verdict, "", code, 2, baseline=good.id)
+
+    good = night("3.2.0", [1, 1, 1, 1])
+    findings = [said("cleared", "unchanged"), said("doubted", "inconclusive")]
+    night("3.3.0", [2, 2, 1, 2], [*findings, said("old name", "regressed", Exit.FAILED)])
+    cases["old name"] = case("new_name", seed=3)
+    night("3.3.0", [2, 2, 2, 1])
+    publishing.publish_site(results, tmp_path / "html", print)
+    listed = [row[0] for row in read(tmp_path, "regressions.json")["regressions"]]
+    assert listed == ["s.doubted.train_time"]
+
+
 def test_result_that_asv_drops_is_an_error_and_the_old_site_stays(tmp_path, monkeypatch):
     def forgetful(settings, folder, real=publishing.run_asv):
         next(folder.glob("results/*/*-boostwatch.json")).unlink()

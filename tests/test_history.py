@@ -1,14 +1,18 @@
 """run against the stored history."""
 
+import contextlib
 import shutil
 
-import msgspec
 import pytest
+from msgspec import structs
 
+from boostwatch.spec.cases import Case
+from boostwatch.spec.records import Metric
 from boostwatch.store import Store
 from driving import boostwatch, run, write_suite
 from injection import inject
 from test_compare import found
+from test_reports import invoke
 
 SLEEP = "import os, time; time.sleep({} * float(os.environ.get('SLOWER_HOST', 1)))"
 # Only the sleep is judged closely, as the tests share their machine.
@@ -24,24 +28,53 @@ def sleeping(folder, name, seconds):
     return inject(folder / name, {None: SLEEP.format(seconds) + f"  # {name}"})
 
 
-def test_regression_stays_red_until_it_is_accepted(tmp_path):
-    first = night(tmp_path, sleeping(tmp_path, "good", 0.05))
+def accept(folder, *arguments):
+    return invoke("accept", "--results", folder / "results", *arguments)
+
+
+@pytest.fixture(scope="module")
+def first_night(tmp_path_factory):
+    """Of a build that sleeps for 0.05 s."""
+    folder = tmp_path_factory.mktemp("first")
+    assert night(folder, sleeping(folder, "old", 0.05)).code == 0
+    (stored,) = Store(folder / "results", pytest.fail).runs(bool)
+    return stored
+
+
+def keep(folder, stored, record=None, **changes):
+    """Stores the run again, with another record or on another machine."""
+    machine = structs.replace(stored.run.machine, **changes)
+    header = structs.replace(stored.run, id=f"{stored.run.id}{len(changes)}", machine=machine)
+    with contextlib.closing(Store(folder / "results", pytest.fail).create(header)) as journal:
+        journal.add(*[record] if record else stored.in_order())
+
+
+def test_regression_of_a_build_replaced_in_place_stays_red_until_it_is_accepted(tmp_path):
+    first = night(tmp_path, sleeping(tmp_path, "build", 0.05))
     assert (first.code, first.document["findings"]) == (0, [])
     assert "No comparable history" in first.stderr
 
-    for name in ("bad", "still bad"):
-        done = night(tmp_path, sleeping(tmp_path, name, 0.2))
-        finding = found(done, "regressed")["a", "train_time"]
-        assert (done.code, finding["baseline"]) == (1, first.document["runs"][0]["id"])
-        assert "bouts" in finding["reason"]
+    shutil.rmtree(tmp_path / "build")
+    inject(tmp_path / "build", {None: SLEEP.format(0.2) + "; booster = proceed(eta=0.01)"})
+    # The baseline is had from the cache's copy, or else it is judged by its figures.
+    for env, evidence in [({}, "bouts"), ({"BOOSTWATCH_CACHE": "empty"}, "stored figures alone")]:
+        done = night(tmp_path, "build", env=env)
+        regressed = found(done, "regressed")
+        assert (done.code, set(regressed)) == (1, {("a", "train_time"), ("a", "loss")})
+        assert all(evidence in finding["reason"] for finding in regressed.values())
+
+    done = night(tmp_path, sleeping(tmp_path, "still bad", 0.2))
+    finding = found(done, "regressed")["a", "train_time"]
+    assert (done.code, finding["baseline"]) == (1, first.document["runs"][0]["id"])
+    assert "bouts" in finding["reason"]
 
     untimed = night(tmp_path, tmp_path / "still bad", "--samples", 0)
     assert untimed.document["findings"] == []  # it has no evidence that anything is mended
 
-    assert boostwatch(tmp_path, "accept", "--reason", " ").code == 2
-    assert boostwatch(tmp_path, "accept", "--reason", "x", "--metric", "loss").code == 2
-    accepted = boostwatch(tmp_path, "accept", "--reason", "a safer algorithm", "--only", "a")
-    assert (accepted.code, "Accepted a train_time" in accepted.stdout) == (0, True)
+    assert accept(tmp_path, "--reason", " ").exit_code == 2
+    assert accept(tmp_path, "--reason", "x", "--metric", "loss").exit_code == 2
+    accepted = accept(tmp_path, "--reason", "a safer algorithm", "--only", "a")
+    assert (accepted.exit_code, "Accepted a train_time" in accepted.stdout) == (0, True)
     assert night(tmp_path, sleeping(tmp_path, "later", 0.2)).code == 0
 
 
@@ -50,12 +83,12 @@ def test_creep_adds_up_and_a_fix_clears_it(tmp_path):
     codes = [night(tmp_path, sleeping(tmp_path, str(n), 0.1 * 1.25**n)).code for n in range(4)]
     assert (codes[:2], codes[3]) == ([0, 0], 1)
     assert night(tmp_path, sleeping(tmp_path, "fixed", 0.1)).code == 0
-    assert boostwatch(tmp_path, "accept", "--reason", "nothing is left").code == 2
+    assert accept(tmp_path, "--reason", "nothing is left").exit_code == 2
 
 
-def test_slower_host_raises_no_alarm(tmp_path):
-    old, new = sleeping(tmp_path, "old", 0.05), sleeping(tmp_path, "new", 0.05)
-    assert night(tmp_path, old).code == 0
+def test_slower_host_raises_no_alarm(tmp_path, first_night):
+    keep(tmp_path, first_night)
+    old, new = first_night.run.build.spec, sleeping(tmp_path, "new", 0.05)
     same_build = night(tmp_path, old, env={"SLOWER_HOST": "4"})
     assert same_build.code == 0
     assert (
@@ -66,48 +99,26 @@ def test_slower_host_raises_no_alarm(tmp_path):
     assert ("a", "train_time") in found(other_build, "unchanged")
 
 
-def move_history(folder, **changes):
-    store = Store(folder / "results", pytest.fail)
-    (stored,) = store.runs(bool)
-    shutil.rmtree(store.folder)
-    machine = msgspec.structs.replace(stored.run.machine, **changes)
-    journal = store.create(msgspec.structs.replace(stored.run, machine=machine))
-    journal.add(*stored.in_order())
-    journal.close()
-
-
-def test_faster_host_hides_no_regression(tmp_path):
-    night(tmp_path, sleeping(tmp_path, "old", 0.05), env={"SLOWER_HOST": "8"})
-    move_history(tmp_path, host="another")
+def test_faster_host_hides_no_regression(tmp_path, first_night):
+    (record,) = first_night.in_order()
+    slow = structs.replace(record, metrics=record.metrics | {"train_time": Metric.of([0.4])})
+    keep(tmp_path, first_night, slow, host="another")
     assert night(tmp_path, sleeping(tmp_path, "new", 0.2)).code == 1
 
 
-def test_other_hardware_and_changed_cases_have_no_history(tmp_path):
-    night(tmp_path, sleeping(tmp_path, "old", 0))
-    move_history(tmp_path, cpu="another")
-    for build, rounds in [
-        (sleeping(tmp_path, "new", 0.1), 3),
-        (sleeping(tmp_path, "newer", 0.3), 4),
-    ]:
-        done = night(tmp_path, build, benches={"a": {"rounds": rounds}})
-        assert (done.code, done.document["findings"]) == (0, [])
-        assert "No comparable history for 1 of 1" in done.document["notes"][0]
+def test_other_hardware_and_changed_cases_have_no_history(tmp_path, first_night):
+    (record,) = first_night.in_order()
+    moved = Case.of("moved", {}, structs.replace(record.case.work, rounds=5))
+    keep(tmp_path, first_night)
+    keep(tmp_path, first_night, structs.replace(record, case=moved), cpu="another")
+    benches = {"a": {"rounds": 4}, "moved": {"rounds": 5}}
+    done = night(tmp_path, sleeping(tmp_path, "new", 0.2), benches=benches)
+    assert (done.code, done.document["findings"], done.cases["moved"]["id"]) == (0, [], moved.id)
+    assert "No comparable history for 2 of 2" in done.document["notes"][0]
 
 
-def test_build_that_was_replaced_in_place_is_judged_by_its_copy_or_else_by_figures(tmp_path):
-    cache = {"BOOSTWATCH_CACHE": str(tmp_path / "cache")}
-    night(tmp_path, sleeping(tmp_path, "build", 0.05), env=cache)
-    shutil.rmtree(tmp_path / "build")
-    inject(tmp_path / "build", {None: SLEEP.format(0.3) + "; booster = proceed(eta=0.01)"})
-    for has_copy in (True, False):
-        done = night(tmp_path, "build", env=cache if has_copy else {})
-        regressed = found(done, "regressed")
-        assert (done.code, set(regressed)) == (1, {("a", "train_time"), ("a", "loss")})
-        assert ("stored figures alone" not in regressed["a", "loss"]["reason"]) == has_copy
-
-
-def test_build_that_fails_only_when_a_suspect_is_confirmed_is_red(tmp_path):
-    night(tmp_path, sleeping(tmp_path, "old", 0.05))
+def test_build_that_fails_only_when_a_suspect_is_confirmed_is_red(tmp_path, first_night):
+    keep(tmp_path, first_night)
     flaky = inject(tmp_path / "flaky", {None: SLEEP.format(0.2) + "; assert seed < 2"})
     done = night(tmp_path, flaky)
     assert (done.code, done.cases["a"]["outcome"]) == (1, "ok")
@@ -124,5 +135,5 @@ def test_vanished_case_and_new_skip_fail_until_accepted(tmp_path):
         done = run(tmp_path, benches, "--xgboost", older, thresholds={"time": "1000%"})
         regressed = found(done, "regressed")
         assert (done.code, set(regressed)) == (1, {("gone", "outcome"), ("paged", "outcome")})
-    assert boostwatch(tmp_path, "accept", "--reason", "dropped").code == 0
+    assert accept(tmp_path, "--reason", "dropped").exit_code == 0
     assert run(tmp_path, benches, "--xgboost", older, thresholds={"time": "1000%"}).code == 0

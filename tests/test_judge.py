@@ -255,7 +255,7 @@ def test_history_keeps_its_meaning(tmp_path):
         runs, judgements = tangled_history(rng, cases)
         ledger = Ledger([(run, Summary.of(records)) for run, records in runs], judgements)
         found += answers(ledger, runs[-1][0], cases)
-    assert zlib.crc32(repr(found).encode()) == 3765284069
+    assert zlib.crc32(repr(found).encode()) == 1993692625
 
 
 def test_known_failure_excuses_only_its_own_cause(planned):

@@ -2,10 +2,23 @@
 
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
+import pytest
+from msgspec import structs
+
+from boostwatch.builds.specs import parse_build
+from boostwatch.judge.ledger import Ledger
+from boostwatch.recalling import recall
+from boostwatch.running import Result
+from boostwatch.spec.findings import Finding, Judgement
+from boostwatch.spec.metrics import RULES
+from boostwatch.store import Store, StoredRun
+from boostwatch.tracing import Tracer
 from driving import boostwatch, write_suite
-from injection import wheel_of
+from injection import inject, wheel_of
 from test_compare import git
+from test_reports import CRASH, MACHINE, build, ended, invoke, judge, keep, record, slower
 
 HISTORY = Path(__file__).parents[1] / ".ci" / "history"
 
@@ -34,10 +47,45 @@ def test_a_shard_measures_its_part_and_misses_no_other(tmp_path):
     suite = write_suite(tmp_path, {"a": {}, "d": {"rounds": 4}}, samples=0)
     nights = [nightly(tmp_path, suite, "--shard", f"{n}/2") for n in (1, 2)]
     assert [(night.code, [*night.cases]) for night in nights] == [(0, ["d"]), (0, ["a"])]
-    assert boostwatch(tmp_path, "report").code == 0
+    results = "--results", tmp_path / "results"
+    assert invoke("report", *results).exit_code == 0
     max((tmp_path / "results").glob("*.judgement.jsonl")).unlink()  # as if killed while confirming
-    assert boostwatch(tmp_path, "report").code == 3
-    assert "from 1 to N" in nightly(tmp_path, suite, "--shard", "3/2").document["error"]
+    assert invoke("report", *results).exit_code == 3
+
+
+@pytest.mark.parametrize(
+    ("option", "message"), [("--shard=3/2", "from 1 to N"), ("--html=.", "not an earlier")]
+)
+def test_a_mistake_is_refused_before_measuring(tmp_path, monkeypatch, option, message):
+    monkeypatch.chdir(tmp_path)
+    refused = invoke("nightly", write_suite(tmp_path, {"a": {}}), option)
+    assert (refused.exit_code, message in refused.stderr) == (2, True)
+    assert not Path("results").exists()
+
+
+@pytest.mark.parametrize(("is_judged", "first_bad"), [(True, "dev2"), (False, "dev4")])
+def test_the_first_red_night_is_named_though_it_was_stopped_early(tmp_path, is_judged, first_bad):
+    """Before its tracing, or even its verdict. The builds are one folder that is written over."""
+    store, crashed = Store(tmp_path / "results", pytest.fail), record("a", CRASH)
+    origin = str(inject(tmp_path / "build"))
+    first, *later, last = (structs.replace(build(f"dev{n}"), origin=origin) for n in range(1, 5))
+    keep(store, [record("a")], of=first)
+    for day, built in enumerate(later if is_judged else [last], 1):
+        keep(store, [crashed], [ended(crashed)] * is_judged, 24 * day, built)
+    tonight = StoredRun(keep(store, [crashed], hours=99, of=last), {crashed.case.id: crashed})
+    result = Result(tonight, [ended(crashed)])
+    Tracer(SimpleNamespace(store=store, machine=MACHINE), result).trace(parse_build(origin))
+    assert result.findings[0].first_bad.startswith(f"XGBoost {first_bad}, hash")
+
+
+def test_accepting_a_case_that_was_cut_leaves_it_a_baseline(tmp_path):
+    store, wide = Store(tmp_path, pytest.fail), record("wide")
+    keep(store, [wide], of=build("3.2.0"))
+    bad = keep(store, [wide], [slower(wide)], 24)
+    cut = keep(store, [record("other", rows=5)], [slower(wide)], 48, cut=[wide])
+    judge(store, cut, [slower(wide)], 2, "worth it")
+    ledger = Ledger(recall(store, bool), list(store.read(Judgement, Finding, bool)))
+    assert ledger.baseline(wide.case, "train_time", RULES["cuda"]["train_time"], "box").run == bad
 
 
 def test_runners_merge_their_history_through_a_branch(tmp_path):
@@ -54,4 +102,17 @@ def test_runners_merge_their_history_through_a_branch(tmp_path):
     assert [history("a", "keep"), history("b", "keep"), history("c", "get")] == [0, 0, 0]
     assert sorted(path.name for path in (tmp_path / "c" / "results").glob("[ab]")) == ["a", "b"]
     (tmp_path / "origin").rename(tmp_path / "gone")
-    assert history("c", "get") != 0
+    (tmp_path / "c" / "results" / "c").touch()
+    assert 0 not in [history("c", "get"), history("c", "keep")]
+    (tmp_path / "gone").rename(tmp_path / "origin")
+    assert [history("c", "keep"), history("a", "get")] == [0, 0]
+    assert (tmp_path / "a" / "results" / "c").exists()
+
+
+def test_history_that_was_never_fetched_is_not_committed_to_the_clone(tmp_path):
+    git(tmp_path, "init", "--bare", "origin")
+    git(tmp_path, "clone", "origin", "a")
+    (tmp_path / "a" / "results").mkdir()
+    (tmp_path / "a" / "unfinished work").touch()
+    assert subprocess.run([HISTORY, "keep"], cwd=tmp_path / "a").returncode == 2
+    assert not (tmp_path / "a" / ".git" / "index").exists()

@@ -292,6 +292,7 @@ def test_later_judgements_replace_and_accept_findings(store):
     assert latest(store).code == Exit.PASSED
     assert latest(store).tally == "1 metric accepted, 1 case (1 ok)"
     assert "accepted (worth it)" in FORMATS[".md"](latest(store))
+    assert latest(store).entries[0].verdict("train_time") == "accepted"  # its cell is not red
 
 
 def test_a_resumed_run_loses_the_gaps_that_it_has_filled(store):

@@ -48,7 +48,7 @@ class Gate:
         ids = forerunners(head.build, [run for run, _ in history]) | {result.run.id}
         self._ledger = Ledger(
             [(run, summary) for run, summary in history if run.id in ids],
-            context.store.read(Judgement, Finding, lambda past: past.run in ids),
+            list(context.store.read(Judgement, Finding, lambda past: past.run in ids)),
         )
         self._is_a_baseline = False
         self._late_failures: dict[str, Finding] = {}
@@ -76,7 +76,7 @@ class Gate:
         findings += self._late_failures.values()
         findings += self._cleared(findings, cases)
         # A budget must not turn an open regression green.
-        findings += [f for (case, _), (_, f) in self._ledger.standing.items() if case in run.cut]
+        findings += [f for f in self._ledger.standing.values() if f.case in run.cut]
         header = Judgement(datetime.now(UTC), run.id, run.started, run.suite, context.machine)
         with contextlib.closing(context.store.create(header)) as journal:
             journal.add(*findings)

@@ -14,33 +14,37 @@ from boostwatch.builds.specs import BuildSpec, parse_build
 from boostwatch.comparing import Match
 from boostwatch.context import Context
 from boostwatch.errors import BadInputError, BoostwatchError
-from boostwatch.judge.ledger import Ledger
+from boostwatch.judge.ledger import Ledger, Streak, forerunners
+from boostwatch.recalling import recall
 from boostwatch.running import Result
-from boostwatch.spec.findings import Bout, Finding, Judgement
-from boostwatch.spec.records import Build, Run
+from boostwatch.spec.findings import OUTCOME, Bout, Finding, Judgement
+from boostwatch.spec.records import Build
 
 
 class Tracer:
     def __init__(self, context: Context, result: Result) -> None:
         self._context, self._result, self._run = context, result, result.stored.run
-        headers = context.store.files(Run, lambda past: past.machine.kind == context.machine.kind)
-        self._earlier = {past.id: past for _, past in headers if past.id != self._run.id}
-        judged = context.store.read(Judgement, Finding, lambda past: past.run in self._earlier)
-        self._judgements = list(judged)
-        self._standing = Ledger((), self._judgements).standing
+        history = recall(context.store, lambda past: past.machine.kind == context.machine.kind)
+        ids = forerunners(self._run.build, [past for past, _ in history]) - {self._run.id}
+        self._earlier = {past.id: past for past, _ in history}
+        self._ledger = Ledger(
+            [(past, summary) for past, summary in history if past.id in ids],
+            list(context.store.read(Judgement, Finding, lambda past: past.run in ids)),
+        )
 
     def trace(self, head: BuildSpec) -> None:
         """Sets and stores `first_bad`. What the deadline leaves unset is tried again next time."""
         run, names = self._run, dict[Finding, str]()
         by_good: defaultdict[str, list[Finding]] = defaultdict(list)
         for finding in self._result.findings:
-            _, before = self._standing.get((finding.case, finding.metric), (None, None))
             if finding.verdict != "regressed" or finding.case not in self._result.stored.records:
                 continue
-            if before and before.first_bad:
-                names[finding] = before.first_bad
-            elif good := finding.baseline or self._last_pass(finding.case):
-                by_good[good].append(finding)
+            if traces := [past.first_bad for _, past in self._streak(finding) if past.first_bad]:
+                names[finding] = traces[-1]
+            elif finding.baseline:
+                by_good[finding.baseline].append(finding)
+            elif passed := self._ledger.passed_on(finding.case):
+                by_good[passed.id].append(finding)
         for good, findings in by_good.items():
             try:
                 names |= self._bisect(self._earlier[good].build, head, findings)
@@ -53,17 +57,8 @@ class Tracer:
             with contextlib.closing(self._context.store.create(header)) as journal:
                 journal.add(*traced.values())
 
-    def _last_pass(self, case: str) -> str | None:
-        """A run that planned the case and had no finding on how it ended."""
-        troubled = {
-            judgement.run
-            for judgement, findings in self._judgements
-            if any(found.case == case and found.outcome not in (None, "ok") for found in findings)
-        }
-        for past in reversed(self._earlier.values()):
-            if case in past.planned and case not in past.cut and past.id not in troubled:
-                return past.id
-        return None
+    def _streak(self, finding: Finding) -> Streak:
+        return self._ledger.streaks.get((finding.case, finding.metric), [])
 
     def _bisect(
         self, good: Build, head: BuildSpec, findings: Sequence[Finding]
@@ -79,9 +74,10 @@ class Tracer:
         searches = [
             Search(f, Match(planned[f.case], {}, [Bout(*[records[f.case]] * 2)]), len(builds) - 1)
             for f in findings
-            if f.case in planned
+            # A failure that came only on repeating the case has no record to hold a build against.
+            if f.case in planned and (f.metric != OUTCOME or records[f.case].problem)
         ]
-        for spec in ways_to_get(good) if builds[1:] else ():
+        for spec in ways_to_get(good) if builds[1:] and searches else ():
             with self._context.supervising(spec) as base:
                 if base.build.can_stand_for(good):
                     narrow(self._context, base, builds, searches)
@@ -95,6 +91,6 @@ class Tracer:
 
     def _first_red(self, finding: Finding) -> str:
         """Nightly builds often share a version and a path, so the hash tells them apart."""
-        judgement, _ = self._standing.get((finding.case, finding.metric), (None, None))
-        build = (self._earlier[judgement.run] if judgement else self._run).build
+        streak = self._streak(finding)
+        build = (self._earlier[streak[0][0].run] if streak else self._run).build
         return f"{build.name}, hash {build.fingerprint[:10] or 'unknown'}"

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from boostwatch.errors import BadInputError, Exit
-from boostwatch.judge.ledger import Ledger
+from boostwatch.judge.ledger import open_streaks
 from boostwatch.report.console import make_console, say
 from boostwatch.report.document import print_document
 from boostwatch.spec.cases import label_in
@@ -31,13 +31,10 @@ def accept(
         raise BadInputError("--reason cannot be empty: say why the change is accepted")
     wanted, errors = choose_metrics(metrics), make_console(stderr=True)
     store = Store(results, lambda message: say(errors, message, "yellow"))
-    by_kind = defaultdict(list)
-    for judgement, findings in store.read(Judgement, Finding, lambda _: True):
-        by_kind[judgement.machine.kind].append((judgement, findings))
+    streaks = open_streaks(list(store.read(Judgement, Finding, lambda _: True)))
     standing = [
         (judgement, finding)
-        for judgements in by_kind.values()
-        for judgement, finding in Ledger((), judgements).standing.values()
+        for *_, (judgement, finding) in streaks
         if finding.metric in wanted and (suite is None or judgement.suite == Path(suite).stem)
     ]
     if not standing:

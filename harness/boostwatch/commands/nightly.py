@@ -7,7 +7,7 @@ from pathlib import Path
 from boostwatch.builds.specs import INSTALLED, parse_build
 from boostwatch.commands.run import conclude
 from boostwatch.commands.shared import Frame
-from boostwatch.dashboard.site import publish_site
+from boostwatch.dashboard.site import check_destination, publish_site
 from boostwatch.errors import BadInputError, Exit
 from boostwatch.running import Runner
 from boostwatch.tracing import Tracer
@@ -18,13 +18,15 @@ _MEASURING_SHARE = 0.6
 
 def nightly(frame: Frame, build: str | None, html: Path, seconds: float, shard: str) -> Exit:
     spec, context, started = parse_build(build or INSTALLED), frame.context, time.monotonic()
+    check_destination(html, frame.results)  # now, and not after hours of measuring
     context.deadline = started + seconds
     runner = Runner(
         context, shard=_parse_shard(shard), deadline=started + seconds * _MEASURING_SHARE
     )
     with frame.measuring(runner.results):
         runner.run(spec)
-        Tracer(context, runner.results[0]).trace(spec)
+        if any(finding.verdict == "regressed" for finding in runner.results[0].findings):
+            Tracer(context, runner.results[0]).trace(spec)
     traced = (f.first_bad for result in runner.results for f in result.findings if f.first_bad)
     if first_bad := next(traced, None):
         frame.extra["first_bad"] = first_bad

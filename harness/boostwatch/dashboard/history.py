@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from boostwatch.dashboard.names import build_key, build_name, machine_name
-from boostwatch.spec.cases import Case, digest
+from boostwatch.spec.cases import Case, digest, work_in
 from boostwatch.spec.records import Build, Machine, Record, Run
 from boostwatch.store import Store
 
@@ -55,9 +55,11 @@ class Line:
     case: Case
     edition: int
     """Counts the different works that have had the case's label."""
+    first_run: datetime
+    last_run: datetime
     values: dict[Point, Values] = field(default_factory=dict)
     is_current: bool = True
-    """Whether no other edition has been run on its device since."""
+    """Whether neither another edition on its device nor a new name has taken its place."""
 
 
 class History:
@@ -76,16 +78,17 @@ class History:
         self.points = sorted(dict.fromkeys(self.point_of.values()), key=lambda point: point.order)
         for revision, point in enumerate(self.points):
             point.revision = revision
+        last_named = {_work(line): line.first_run for line in self.lines.values()}
         for editions in self._editions.values():
-            by_age = sorted(editions, key=lambda line: max(p.started for p in line.values))
-            newest = {line.case.work.device: line for line in by_age}
+            by_age = sorted(editions, key=lambda line: line.last_run)
+            newest = {line.case.work.device: line for line in by_age}.values()
             for line in editions:
-                line.is_current = line in newest.values()
+                line.is_current = line in newest and line.last_run >= last_named[_work(line)]
 
     def _add(self, run: Run, records: list[Record]) -> None:
         machine = machine_name(run.machine)
         self.machines[machine] = run.machine
-        lines = [self._line(machine, run.suite, record.case) for record in records]
+        lines = [self._line(machine, run, record.case) for record in records]
         if run.id not in self.point_of:  # a resumed run has several files
             self.point_of[run.id] = self._point(run, lines)
             self.point_of[run.id].runs.append(run)
@@ -93,11 +96,13 @@ class History:
         for line, record in zip(lines, records, strict=True):
             line.values[point] = _values(record)
 
-    def _line(self, machine: str, suite: str, case: Case) -> Line:
+    def _line(self, machine: str, run: Run, case: Case) -> Line:
+        suite, started = run.suite, run.started
         if (key := (machine, suite, case.id)) not in self.lines:
             editions = self._editions[machine, suite, case.label]
-            editions.append(Line(machine, suite, case, len(editions) + 1))
+            editions.append(Line(machine, suite, case, len(editions) + 1, started, started))
             self.lines[key] = editions[-1]
+        self.lines[key].last_run = started
         return self.lines[key]
 
     def _point(self, run: Run, lines: list[Line]) -> Point:
@@ -111,6 +116,10 @@ class History:
             name = build_name(run.build, {point.name for point in self.point_of.values()})
         repeats.append(Point(name, run.build, run.started, len(repeats) + 1))
         return repeats[-1]
+
+
+def _work(line: Line) -> tuple[str, str, str]:
+    return line.machine, line.suite, work_in(line.case.id)
 
 
 def _values(record: Record) -> Values:

@@ -5,6 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
@@ -14,8 +15,8 @@ from asv.util import human_value
 
 from boostwatch.dashboard.grids import Grid, unit_of
 from boostwatch.dashboard.history import FAILED, History, Line, Point
-from boostwatch.dashboard.names import machine_name
-from boostwatch.errors import Exit
+from boostwatch.dashboard.names import build_key, machine_name
+from boostwatch.judge.ledger import open_streaks
 from boostwatch.spec.findings import OUTCOME, Finding, Judgement
 from boostwatch.spec.metrics import rules_for
 from boostwatch.store import Store
@@ -50,7 +51,7 @@ def rewrite_regressions(store: Store, history: History, grids: Sequence[Grid], s
     page, verdicts = site / "regressions.json", _Verdicts(store, history)
     steps: defaultdict[Series, dict[Point, Step]] = defaultdict(dict)
     for series, step in [*_detected(page, history, grids), *_failures(history)]:
-        if step.point.revision > verdicts.accepted.get(series, -1):
+        if not verdicts.excuses(series, step):
             steps[series][step.point] = step
     for series, step in verdicts.standing.items():
         steps[series].setdefault(step.point, step)
@@ -87,8 +88,16 @@ def _detected(page: Path, history: History, grids: Sequence[Grid]) -> Iterator[t
         line = cells[index or 0]
         rule = rules_for(line.case.work.device, line.case.work.engine, {}).get(metric)
         for _, revision, before, after in jumps:
-            if rule and not rule.whole and after - before > rule.floor:
-                yield (line, metric), Step(history.points[revision], before, after)
+            point = history.points[revision]
+            is_judged = rule and not rule.whole and after - before > rule.floor
+            if is_judged and not _is_repeat(line, point):
+                yield (line, metric), Step(point, before, after)
+
+
+def _is_repeat(line: Line, point: Point) -> bool:
+    """Between two runs of one build, only the gate can tell a regression from a slower host."""
+    last = _last_before(line, point)
+    return last is not None and build_key(last.build) == build_key(point.build)
 
 
 def _failures(history: History) -> Iterator[tuple[Series, Step]]:
@@ -104,22 +113,38 @@ class _Verdicts:
     """What the gate has said of each series."""
 
     def __init__(self, store: Store, history: History) -> None:
-        self.standing: dict[Series, Step] = {}
-        """Those that failed it and have been neither mended nor accepted, from their start."""
-        self.accepted: dict[Series, int] = {}
-        """The revision of the last acceptance."""
-        for header, findings in store.read(Judgement, Finding, lambda j: j.run in history.point_of):
-            machine, point = machine_name(header.machine), history.point_of[header.run]
-            for finding in findings:
-                if not (line := history.lines.get((machine, header.suite, finding.case))):
-                    continue
-                series = line, FAILED if finding.metric == OUTCOME else finding.metric
+        self._history = history
+        self._accepted: dict[Series, int] = {}
+        self._cleared: defaultdict[Series, list[range]] = defaultdict(list)
+        """The revisions after a baseline, up to one that was shown to be no worse than it."""
+        judgements = list(store.read(Judgement, Finding, lambda j: j.run in history.point_of))
+        for header, findings in judgements:
+            for series, point, finding in self._placed(header, findings):
+                base = history.point_of.get(finding.baseline or "")
                 if header.accepted_because:
-                    self.accepted[series] = point.revision
-                if header.accepted_because or finding.exit_code != Exit.FAILED:
-                    self.standing.pop(series, None)
-                elif step := _step_of(finding, line, point):
+                    self._accepted[series] = point.revision
+                elif base and finding.verdict in ("unchanged", "improved"):
+                    self._cleared[series].append(range(base.revision + 1, point.revision + 1))
+        self.standing: dict[Series, Step] = {}
+        """From the run that first showed each."""
+        for header, found in chain.from_iterable(open_streaks(judgements)):
+            for series, point, finding in self._placed(header, [found]):
+                if step := _step_of(finding, series[0], point):
                     self.standing.setdefault(series, step)
+
+    def excuses(self, series: Series, step: Step) -> bool:
+        revision = step.point.revision
+        is_cleared = any(revision in span for span in self._cleared.get(series, ()))
+        return is_cleared or revision <= self._accepted.get(series, -1)
+
+    def _placed(
+        self, header: Judgement, findings: Sequence[Finding]
+    ) -> Iterator[tuple[Series, Point, Finding]]:
+        machine, point = machine_name(header.machine), self._history.point_of[header.run]
+        for finding in findings:
+            if line := self._history.lines.get((machine, header.suite, finding.case)):
+                metric = FAILED if finding.metric == OUTCOME else finding.metric
+                yield (line, metric), point, finding
 
 
 def _step_of(finding: Finding, line: Line, point: Point) -> Step | None:
@@ -134,7 +159,7 @@ def _step_of(finding: Finding, line: Line, point: Point) -> Step | None:
 def _row(found: Regression) -> list[object]:
     """As asv's page reads it."""
     line, steps = found.line, found.steps
-    jumps = [[_last_before(line, s.point), s.point.revision, s.before, s.after] for s in steps]
+    jumps = [[_range_start(line, s.point), s.point.revision, s.before, s.after] for s in steps]
     return [
         found.name,
         found.grid.graph(line.machine, found.metric),
@@ -146,10 +171,15 @@ def _row(found: Regression) -> list[object]:
     ]
 
 
-def _last_before(line: Line, point: Point) -> int | None:
+def _last_before(line: Line, point: Point) -> Point | None:
+    earlier = (other for other in line.values if other.revision < point.revision)
+    return max(earlier, key=lambda other: other.revision, default=None)
+
+
+def _range_start(line: Line, point: Point) -> int | None:
     """Only if builds between went unmeasured, as any of them may be to blame."""
-    last = max((p.revision for p in line.values if p.revision < point.revision), default=None)
-    return None if last == point.revision - 1 else last
+    last = _last_before(line, point)
+    return last.revision if last and last.revision < point.revision - 1 else None
 
 
 def _entry(found: Regression, step: Step) -> FeedEntry:

@@ -76,8 +76,12 @@ def publish_site(results: Path, html: Path, say: Callable[[str], None]) -> Publi
 
 
 def check_destination(html: Path, results: Path) -> None:
-    is_free = not html.exists() or (html.is_dir() and not any(html.iterdir()))
-    if not (is_free or (html / OWN_SCRIPT).is_file()):
+    try:
+        is_free = not html.exists() or (html.is_dir() and not any(html.iterdir()))
+        is_ours = is_free or (html / OWN_SCRIPT).is_file()
+    except OSError as error:
+        raise BadInputError(f"Cannot publish to {html}: {error.strerror}") from error
+    if not is_ours:
         raise BadInputError(f"{html} is not an earlier dashboard. Name a new or empty folder.")
     if results.resolve().is_relative_to(html.resolve()):
         raise BadInputError(f"{html} holds the results. Name another folder for the dashboard.")

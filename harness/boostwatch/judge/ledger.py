@@ -1,7 +1,7 @@
 """What earlier runs, verdicts and acceptances mean for a new run."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -16,6 +16,22 @@ from boostwatch.spec.records import Build, Record, Run
 
 Key = tuple[str, str]
 """A case's id and a metric."""
+Judgements = Sequence[tuple[Judgement, Sequence[Finding]]]
+"""Oldest first."""
+Streak = list[tuple[Judgement, Finding]]
+"""The findings with which one metric of one case has failed the gate in a row, oldest first."""
+
+
+def open_streaks(judgements: Judgements) -> list[Streak]:
+    """Those that have been neither mended nor accepted, on each kind of machine."""
+    streaks: dict[tuple[object, ...], Streak] = {}
+    for judgement, findings in judgements:
+        kind = judgement.machine.kind
+        for finding in findings:
+            streak = streaks.pop(key := (kind, finding.case, finding.metric), [])
+            if finding.exit_code == Exit.FAILED and not judgement.accepted_because:
+                streaks[key] = [*streak, (judgement, finding)]
+    return list(streaks.values())
 
 
 def forerunners(build: Build, runs: Sequence[Run]) -> set[str]:
@@ -31,26 +47,21 @@ def forerunners(build: Build, runs: Sequence[Run]) -> set[str]:
 class Ledger:
     """History follows a case's work, so it survives a new name."""
 
-    def __init__(
-        self,
-        runs: Sequence[tuple[Run, Summary]],
-        judgements: Iterable[tuple[Judgement, Sequence[Finding]]],
-    ) -> None:
+    def __init__(self, runs: Sequence[tuple[Run, Summary]], judgements: Judgements) -> None:
         """Both are oldest first, and from one kind of machine."""
         self._table = Table(runs)
         self._accepted: dict[tuple[str, str], tuple[Judgement, Finding]] = {}
         failed: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-        self.standing: dict[Key, tuple[Judgement, Finding]] = {}
+        self.streaks = {(s[0][1].case, s[0][1].metric): s for s in open_streaks(judgements)}
+        self.standing: dict[Key, Finding] = {key: s[-1][1] for key, s in self.streaks.items()}
         """The findings that failed the gate last time, and have not been accepted."""
         for judgement, findings in judgements:
             for finding in findings:
-                key, work = (finding.case, finding.metric), work_in(finding.case)
-                self.standing.pop(key, None)
+                work = work_in(finding.case)
                 if judgement.accepted_because:
                     self._accepted[work, finding.metric] = judgement, finding
                     failed[judgement.run, work].discard(finding.metric)
                 elif finding.exit_code == Exit.FAILED:
-                    self.standing[key] = judgement, finding
                     failed[judgement.run, work].add(finding.metric)
         self._rejected: defaultdict[str, set[str]] = defaultdict(set)
         """By work, the runs in which a metric failed the gate and has not been accepted."""
@@ -67,7 +78,7 @@ class Ledger:
             return None
         series, standing = table.series(rows, metric, host), self.standing.get((case.id, metric))
         # A standing regression keeps its baseline, whatever has been measured since.
-        if standing and (is_held := table.is_from(rows, [standing[1].baseline])).any():
+        if standing and (is_held := table.is_from(rows, [standing.baseline])).any():
             held = is_held.argmax()
             return summarise(series.part(series.builds == series.builds[held]), series.runs[held])
         # A build that bought its speed with accuracy must not make its own revert a regression.
@@ -123,6 +134,8 @@ class Ledger:
         is_accepted, is_later = table.is_from(rows, [accepted[0].run]), started > measured
         if metric != OUTCOME:
             builds = table.builds[rows]
+            if not is_accepted.any():  # a budget cut the case, so an earlier run stands for it
+                is_accepted[np.flatnonzero(~is_later)[-1:]] = True
             is_earlier_build = np.isin(builds, builds[started < measured])
             is_later &= ~is_earlier_build | np.isin(builds, builds[is_accepted])
         return rows[is_accepted | is_later]

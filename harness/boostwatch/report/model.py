@@ -111,6 +111,9 @@ class Entry:
     def findings(self) -> dict[str, Finding]:
         return {item.finding.metric: item.finding for item in self.items}
 
+    def verdict(self, name: str) -> str:
+        return next((item.verdict for item in self.items if item.finding.metric == name), "")
+
     def figure(self, name: str) -> str:
         """A metric's value, and its change if it was judged."""
         if not (self.record and name in self.record.metrics):
