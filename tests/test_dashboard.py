@@ -181,14 +181,20 @@ def preview(checkout):
 
 
 @needs_chromium
-def test_pages_draw_without_a_network_and_names_stay_text(preview):
+def test_pages_draw_without_a_network_and_names_stay_text(checkout, preview):
+    machine = read(checkout, "regressions.json")["regressions"][0][2]["machine"]
     drawn = "$('#main-graph').data('plot')?.getData().map(s => s.data.length).join().includes('4')"
     with browsing() as (page, problems):
         page.goto(preview)
         page.wait_for_selector(".benchmark-plot canvas")
         page.click("text=Benchmark list")
         page.wait_for_selector("#summarylist-body table")
+        page.locator("#summarylist-navigation").get_by_text(machine).click()
+        for name, shown in [("breaks", "failed"), ("mended", "1.000s")]:
+            row = page.locator("#summarylist-body tr", has_text=f"s.{name}.train_time")
+            assert row.locator("td.value").inner_text() == shown
         page.click("nav >> text=Regressions")
+        page.locator("tr", has_text="s.breaks.failed").get_by_text("from 0").wait_for()
         for text in HOSTILE:
             page.get_by_text(f"s.axis.train_time({text})").wait_for()
         page.get_by_text(f"({HOSTILE[3]}, {HOSTILE[3]})").first.click()
@@ -223,35 +229,40 @@ def test_repeats_nightlies_and_commits_each_get_a_point_in_order(tmp_path):
     assert re.fullmatch(r"3.6.0 3.6.0~2 3.6.0\+\w{8} 3.10.0", " ".join(names[3:]))
 
 
-def test_command_needs_no_git_and_replaces_an_earlier_site(tmp_path):
+def test_example_shows_the_wide_matrix_regression_without_git_over_an_earlier_site(tmp_path):
     (tmp_path / "html/graphs/stale").mkdir(parents=True)
     for name in ("boostwatch.js", "CNAME"):
         (tmp_path / "html" / name).touch()
-    for number, version in enumerate(["3.2.0", "3.3.0"]):
-        store_run(tmp_path / "results", version, release(number)[:1])
-    done = boostwatch(tmp_path, "publish", "--json", env={"PATH": ""})
-    assert (done.code, done.document["builds"]) == (0, ["3.2.0", "3.3.0"])
-    assert (done.document["results"], done.document["regressions"]) == (2, 1)
+    example = ROOT / "examples/releases/results"
+    done = boostwatch(tmp_path, "publish", "--results", example, "--json", env={"PATH": ""})
+    assert (done.code, done.document["builds"]) == (0, ["3.2.0", "3.3.0", "3.4.1", "3.5.0"])
+    assert done.document["results"] == 12
+    rows = read(tmp_path, "regressions.json")["regressions"]
+    assert done.document["regressions"] == len(rows)
+    steps = [step for row in rows if ".wide.matrix_time" in row[0] for step in row[6]]
+    assert any(revision == 1 and after > 1.5 * before for _, revision, before, after in steps)
     assert (tmp_path / "html/CNAME").exists()
     assert not (tmp_path / "html/graphs/stale").exists()
 
 
 def test_step_is_not_listed_if_the_gate_cleared_it_or_the_case_was_renamed(tmp_path):
-    results, names = tmp_path / "results", ["cleared", "doubted", "same build", "old name"]
+    results, names = tmp_path / "results", ["cleared", "doubted", "same build", "old name", "less"]
     cases = {name: case(name.replace(" ", "_"), seed) for seed, name in enumerate(names)}
 
     def night(version, seconds, findings=()):
         records = [record(cases[n], train_time=x) for n, x in zip(names, seconds, strict=True)]
         return store_run(results, version, records, findings)
 
-    def said(name, verdict, code=Exit.PASSED):
-        return Finding(cases[name].id, "train_time", verdict, "", code, 2, baseline=good.id)
+    def said(name, verdict, most, code=Exit.PASSED):
+        figures = code, most, (0.9, most)
+        return Finding(cases[name].id, "train_time", verdict, "", *figures, baseline=good.id)
 
-    good = night("3.2.0", [1, 1, 1, 1])
-    findings = [said("cleared", "unchanged"), said("doubted", "inconclusive")]
-    night("3.3.0", [2, 2, 1, 2], [*findings, said("old name", "regressed", Exit.FAILED)])
+    good = night("3.2.0", [1] * 5)
+    findings = [said("cleared", "unchanged", 3), said("old name", "regressed", 3, Exit.FAILED)]
+    findings += [said("doubted", "inconclusive", 3), said("less", "inconclusive", 1.1)]
+    night("3.3.0", [2, 2, 1, 2, 2], findings)
     cases["old name"] = case("new_name", seed=3)
-    night("3.3.0", [2, 2, 2, 1])
+    night("3.3.0", [2, 2, 2, 1, 2])
     publishing.publish_site(results, tmp_path / "html", print)
     listed = [row[0] for row in read(tmp_path, "regressions.json")["regressions"]]
     assert listed == ["s.doubted.train_time"]

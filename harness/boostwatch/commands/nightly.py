@@ -12,19 +12,18 @@ from boostwatch.errors import BadInputError, Exit
 from boostwatch.running import Runner
 from boostwatch.tracing import Tracer
 
-_MEASURING_SHARE = 0.6
-"""The rest is kept for confirming and bisecting."""
+_MEASURED_BY, _CONFIRMED_BY = 0.6, 0.85
+"""Shares of the time. Without the second, noisy suspects could leave none for bisecting."""
 
 
 def nightly(frame: Frame, build: str | None, html: Path, seconds: float, shard: str) -> Exit:
     spec, context, started = parse_build(build or INSTALLED), frame.context, time.monotonic()
     check_destination(html, frame.results)  # now, and not after hours of measuring
-    context.deadline = started + seconds
-    runner = Runner(
-        context, shard=_parse_shard(shard), deadline=started + seconds * _MEASURING_SHARE
-    )
+    context.deadline = started + seconds * _CONFIRMED_BY
+    runner = Runner(context, shard=_parse_shard(shard), deadline=started + seconds * _MEASURED_BY)
     with frame.measuring(runner.results):
         runner.run(spec)
+        context.deadline = started + seconds
         if any(finding.verdict == "regressed" for finding in runner.results[0].findings):
             Tracer(context, runner.results[0]).trace(spec)
     traced = (f.first_bad for result in runner.results for f in result.findings if f.first_bad)

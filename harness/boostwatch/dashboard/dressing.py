@@ -10,13 +10,22 @@ from pathlib import Path
 import jinja2
 
 from boostwatch.dashboard.grids import Grid
-from boostwatch.dashboard.history import FAILED, History
+from boostwatch.dashboard.history import FAILED, SKIPPED, History
 from boostwatch.errors import CannotMeasureError
 
 OWN_SCRIPT = "boostwatch.js"
 BUILDS_PAGE = "builds.html"
 _HERE = Path(__file__).parent
 _LINKS = {"Builds": BUILDS_PAGE, "Reports": "reports/index.html"}
+_PATCHES = [
+    ("graphdisplay.js", "Label = 'commits'", "Label = 'XGBoost builds'"),
+    ("regressions.js", ">Commit", ">Build"),
+    ("regressions.js", "factor.toFixed(2) + 'x'", "isFinite(factor) ? {} : 'from 0'"),
+    ("regressions.js", "parseFloat(a.replace(/x/, ''))", "({} || 1e9)"),
+    ("regressions.js", "parseFloat(b.replace(/x/, ''))", "({} || 1e9)"),
+    ("summarylist.js", "('data-sort-value', -1e99)", "{}.text(row.outcome).addClass(row.outcome)"),
+]
+"""Each is a script of asv's, a text in it, and what replaces that, where {} stands for the text."""
 
 
 def dress(history: History, grids: Sequence[Grid], site: Path) -> None:
@@ -29,8 +38,10 @@ def dress(history: History, grids: Sequence[Grid], site: Path) -> None:
     page = page.replace(title := '<li id="nav-li-graphdisplay">', links + title)
     (site / "index.html").write_text(page)
 
-    script = site / "graphdisplay.js"
-    script.write_text(script.read_text().replace("Label = 'commits'", "Label = 'XGBoost builds'"))
+    for script, old, new in _PATCHES:
+        (site / script).write_text((site / script).read_text().replace(old, new.format(old)))
+    for machine in history.machines:
+        _mend_list(grids, machine, site)
 
     index = json.loads((site / "index.json").read_text())
     names = {point.revision: point.name for point in history.points}
@@ -45,6 +56,24 @@ def dress(history: History, grids: Sequence[Grid], site: Path) -> None:
         for machine in history.machines.keys() - grid.cells.keys():  # the page asks for them all
             for metric in grid.metrics:
                 (site / grid.graph(machine, metric)).write_text("[[0, null]]")
+
+
+def _mend_list(grids: Sequence[Grid], machine: str, site: Path) -> None:
+    """asv's goes on showing the last good values of a case that fails."""
+    outcomes = {
+        (grid.benchmark(metric), index): outcome
+        for grid in grids
+        for index, line in grid.cells.get(machine, {}).items()
+        for outcome in (FAILED, SKIPPED)
+        if line.values[max(line.values, key=lambda point: point.revision)].get(outcome)
+        for metric in grid.metrics
+    }
+    path = (site / grids[0].graph(machine, FAILED)).with_name("summary.json")
+    rows = json.loads(path.read_text())
+    for row in rows:
+        if outcome := outcomes.get((row["name"], row["idx"] or 0)):
+            row |= {"outcome": outcome, "last_value": None, "prev_value": None, "change_rev": None}
+    path.write_text(json.dumps(rows))
 
 
 def _mend_thumbnails(grid: Grid, site: Path) -> None:

@@ -16,6 +16,7 @@ from asv.util import human_value
 from boostwatch.dashboard.grids import Grid, unit_of
 from boostwatch.dashboard.history import FAILED, History, Line, Point
 from boostwatch.dashboard.names import build_key, machine_name
+from boostwatch.errors import Exit
 from boostwatch.judge.ledger import open_streaks
 from boostwatch.spec.findings import OUTCOME, Finding, Judgement
 from boostwatch.spec.metrics import rules_for
@@ -115,16 +116,17 @@ class _Verdicts:
     def __init__(self, store: Store, history: History) -> None:
         self._history = history
         self._accepted: dict[Series, int] = {}
-        self._cleared: defaultdict[Series, list[range]] = defaultdict(list)
-        """The revisions after a baseline, up to one that was shown to be no worse than it."""
+        self._bounds: defaultdict[Series, list[tuple[range, float]]] = defaultdict(list)
+        """The revisions from a baseline to a suspect, and the most that they can have risen by."""
         judgements = list(store.read(Judgement, Finding, lambda j: j.run in history.point_of))
         for header, findings in judgements:
             for series, point, finding in self._placed(header, findings):
                 base = history.point_of.get(finding.baseline or "")
                 if header.accepted_because:
                     self._accepted[series] = point.revision
-                elif base and finding.verdict in ("unchanged", "improved"):
-                    self._cleared[series].append(range(base.revision + 1, point.revision + 1))
+                elif base and finding.interval and finding.exit_code != Exit.FAILED:
+                    most = finding.interval[1] if finding.verdict == "inconclusive" else 1
+                    self._bounds[series].append((range(base.revision, point.revision), most))
         self.standing: dict[Series, Step] = {}
         """From the run that first showed each."""
         for header, found in chain.from_iterable(open_streaks(judgements)):
@@ -133,9 +135,12 @@ class _Verdicts:
                     self.standing.setdefault(series, step)
 
     def excuses(self, series: Series, step: Step) -> bool:
+        """Whether it was accepted, or measured again and ruled out, as a slower host's is."""
         revision = step.point.revision
-        is_cleared = any(revision in span for span in self._cleared.get(series, ()))
-        return is_cleared or revision <= self._accepted.get(series, -1)
+        return revision <= self._accepted.get(series, -1) or any(
+            revision - 1 in span and step.after > step.before * most
+            for span, most in self._bounds.get(series, ())
+        )
 
     def _placed(
         self, header: Judgement, findings: Sequence[Finding]

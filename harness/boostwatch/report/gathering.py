@@ -97,7 +97,8 @@ def _rerun(finding: Finding, run: Run, history: Mapping[str, Run], folder: Path)
         return _comparison(baseline.build, run.build, suite, finding.case)
     words = ["boostwatch", "run", suite, "--xgboost", run.build.spec]
     words += _only(finding.case) if finding.case in run.planned else []
-    return shlex.join(words if folder == Path("results") else [*words, "--results", str(folder)])
+    is_default = folder.absolute() == Path("results").absolute()
+    return shlex.join(words if is_default else [*words, "--results", str(folder)])
 
 
 def _comparison(base: Build, head: Build, suite: str, case: str) -> str:
