@@ -1,32 +1,55 @@
-"""What XGBoost 3.5 allocates on a case's fullest device, worked out from the shape alone."""
+"""The memory of a case's fullest device, from its shape alone."""
 
+from boostwatch.capacity.on_cpu import cpu_peaks, host_matrix
+from boostwatch.capacity.on_gpu import gpu_peaks
+from boostwatch.capacity.shape import Shape
 from boostwatch.spec.cases import DEVICE_INPUTS, Work
 from boostwatch.spec.memory import values_per_row
+from boostwatch.spec.records import XGBOOST_PHASES
 
 Sizes = dict[str, float]
 """Bytes, under the names of `Attempt.sizes`."""
 
 _MIB = 2**20
-_SKETCH_WINDOW = 2**26
+_PROCESS = {"cpu": 140 * _MIB, "cuda": 900 * _MIB}
+_FRAME_LIBRARY = 60 * _MIB
+_CUDA_CONTEXT = 680 * _MIB
+_COPIES_TO_MAKE = {"numpy": 0, "cupy": 0, "cudf": 1, "scipy": 1.2, "pandas": 2}
+"""Beside the data itself. Other frames take one."""
 
 
 def estimate(work: Work) -> Sizes:
-    rows, stored = work.rows / work.devices, work.dataset.stored_per_row(work.cols)
-    held = min(2 * (work.batch_rows or rows), rows) + work.holdout_rows
-    data, cells = held * (4 * values_per_row(work) + 4), rows * stored
-    sizes = {
-        "resting_host": 200 * _MIB + data * (work.input not in DEVICE_INPUTS),
-        "matrix_host_peak": (2 * cells + 12 * rows) * (work.device == "cpu"),
-        "train_host_peak": (2 * cells + 40 * rows) * (work.device == "cpu"),
-        "predict_host_peak": 0,
-    }
-    if work.device == "cuda":
-        sketch = 16 * min(cells, _SKETCH_WINDOW)
-        sizes |= {
-            "resting_device": 680 * _MIB + data * (work.input in DEVICE_INPUTS),
-            "matrix_device_peak": max(sketch, 2 * cells + 8 * rows) + 4 * rows,
-            "train_device_peak": cells + 50 * rows,
-            "predict_device_peak": cells + 4 * rows,
-        }
-        sizes["loading_device"] = sizes["resting_device"]
-    return sizes | {"loading_host": sizes["resting_host"]}
+    shape, is_gpu = Shape.of(work), work.device == "cuda"
+    resting = {"host": _PROCESS[work.device] + _FRAME_LIBRARY * (work.input != "numpy")}
+    peaks = {"host": _staging_peaks(shape) if is_gpu else cpu_peaks(shape)}
+    if is_gpu:
+        resting["device"], peaks["device"] = _CUDA_CONTEXT, gpu_peaks(shape)
+    sizes: Sizes = {}
+    for place, (matrix, train, predict) in peaks.items():
+        has_data = (place == "device") == (work.input in DEVICE_INPUTS)
+        held, passing = _data(shape) if has_data else (0, 0)
+        sizes[f"resting_{place}"] = resting[place] + held
+        sizes[f"loading_{place}"] = resting[place] + held + passing
+        # `xgboost.dask` builds its matrix as it trains, and drops it afterwards.
+        own = (0, max(matrix, train), 0) if work.uses_collections else (matrix, train, predict)
+        sizes |= {f"{p}_{place}_peak": size for p, size in zip(XGBOOST_PHASES, own, strict=True)}
+    return sizes
+
+
+def _data(shape: Shape) -> tuple[float, float]:
+    """What the rows occupy in their container, and what making them takes besides."""
+    work, recipe = shape.work, shape.work.dataset.recipe
+    row = 8 * shape.values + 4 if work.input == "scipy" else 4 * values_per_row(work)
+    passing = row * _COPIES_TO_MAKE.get(work.input, 1)
+    if recipe and "float64" in recipe.kinds:
+        row, passing = 2 * row, passing + row
+    row += 4 + 4 * work.dataset.weighted + 8 * (work.dataset.task == "ranking")
+    return (min(2 * shape.batch, shape.rows) + shape.holdout) * row, shape.batch * passing
+
+
+def _staging_peaks(shape: Shape) -> tuple[float, float, float]:
+    """What a case on the GPU takes of the host's memory."""
+    work = shape.work
+    matrix, kept = (0.0, 0.0) if work.input in DEVICE_INPUTS else host_matrix(shape)
+    pages = shape.rows * shape.values * (work.matrix == "external")
+    return matrix + pages, kept + pages, kept + pages
