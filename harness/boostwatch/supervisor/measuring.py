@@ -15,8 +15,7 @@ from boostwatch.capacity.search import find_capacity
 from boostwatch.engines import ray_nodes, user_cluster
 from boostwatch.machine import joules_used, processes_on
 from boostwatch.planning import PlannedCase, missing_software
-from boostwatch.spec.cases import Work
-from boostwatch.spec.cases import Engine
+from boostwatch.spec.cases import Engine, Work
 from boostwatch.spec.records import (
     Attempt,
     Build,
@@ -52,6 +51,7 @@ class Supervisor:
         self.installation, self.machine, self._say = installation, machine, say
         self._template = Template(installation)
         self.scheduler, self.cluster = scheduler, OwnCluster(self._template)
+        self._preloaded: set[tuple[str, ...]] = set()
 
     def twin(self) -> "Supervisor":
         return Supervisor(self.installation, self.machine, self._say, self.scheduler)
@@ -90,7 +90,8 @@ class Supervisor:
         works = [planned.case.work for planned in cases if not self.obstacle(planned)]
         if modules := {m for work in works if work.engine == "dask" for m in modules_for(work)}:
             self.cluster.modules = sorted(modules)
-        if kinds := {(w.dataset.fingerprint, w.input, *modules_for(w)): w for w in works}:
+        if kinds := {_needs(work): work for work in works}:
+            self._preloaded |= kinds.keys()
             try:
                 self._template.preload(list(kinds.values()))
             except ProblemError:
@@ -124,6 +125,12 @@ class Supervisor:
 
     def _find_capacity(self, planned: PlannedCase) -> Record:
         case, replace = planned.case, msgspec.structs.replace
+        self.cluster.stop()
+        if self._preloaded - {_needs(case.work)}:
+            # What other cases have loaded would take this one's memory.
+            with contextlib.closing(self.twin()) as alone:
+                return alone.measure_now(planned)
+        self.expect([planned])
         host = planned.memory_limit or free_host_memory(self.machine)
 
         def measure(work: Work) -> Record:
@@ -137,7 +144,6 @@ class Supervisor:
             ending = attempt.problem.outcome if attempt.problem else "ok"
             self._say(f"{case.label}: {attempt.rows:,} rows: {ending} in {attempt.seconds:.1f} s")
 
-        self.cluster.stop()
         return find_capacity(case, room_now(planned, self.machine, host), measure, tell)
 
     def cluster_for(self, planned: PlannedCase) -> ClusterAccess | None:
@@ -261,6 +267,11 @@ class Sitting:
         if problem.blame != "suite":
             return problem
         return msgspec.structs.replace(problem, cause=f"{self._planned.where}: {problem.cause}")
+
+
+def _needs(work: Work) -> tuple[str, ...]:
+    """Equal for cases whose workers load the same."""
+    return work.dataset.fingerprint, work.input, *modules_for(work)
 
 
 def _on_a_user_s_cluster(problem: Problem, scheduler: str, engine: Engine) -> Problem:
