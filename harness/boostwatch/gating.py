@@ -217,7 +217,7 @@ class Gate:
 
     def _notes(self) -> list[str]:
         records = self._result.records
-        measured = sum("train_time" in record.metrics for record in records.values())
+        measured = sum(bool({"train_time", "capacity"} & {*r.metrics}) for r in records.values())
         known, notes = len(self._with_history), []
         cases = format_count(measured, "case")
         if known:

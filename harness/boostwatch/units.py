@@ -36,6 +36,8 @@ def format_change(share: float) -> str:
 def format_metric(name: str, value: float) -> str:
     if name.endswith("_time"):
         return format_seconds(value)
+    if name == "capacity":
+        return f"{value:,.0f} rows"
     return f"{value:.4g}" if name == "loss" else format_bytes(value)
 
 

@@ -12,7 +12,7 @@ BRANCH = "xgboost"
 ABSENT = "-"
 """The value of an axis that only other cases of the bench have."""
 _UNITS = {"energy": "joules", "imbalance": "times the mean", "world_size": "workers"}
-_UNITS |= dict.fromkeys(SHORTFALLS.values(), "short of 1")
+_UNITS |= {"capacity": "rows"} | dict.fromkeys(SHORTFALLS.values(), "short of 1")
 
 
 def unit_of(metric: str) -> str:

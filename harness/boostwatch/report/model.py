@@ -26,6 +26,7 @@ CUT, UNFINISHED, VANISHED = "cut", "unfinished", "vanished"
 _HEADLINE_METRICS = (
     *("etl_time", "matrix_time", "train_time", "predict_time"),
     *("host_peak", "device_peak", "loss"),
+    *("capacity", "capacity_row_bytes"),
 )
 _VERDICT_ORDER = ("regressed", "inconclusive", "improved", "unchanged")
 _PHASE_PEAKS = {name for name, rule in RULES["cuda"].items() if rule.whole}

@@ -30,6 +30,7 @@ _COLUMNS = {
     "host_peak": "host",
     "device_peak": "GPU",
     "loss": "loss",
+    "capacity_row_bytes": "bytes/row",
 }
 _COLOURS = {Exit.PASSED: "green", Exit.FAILED: "red", Exit.BAD_INPUT: "red"}
 
