@@ -22,7 +22,7 @@ def cpu_peaks(shape: Shape) -> tuple[float, float, float]:
     if method == "exact":
         return matrix, kept + columns + working, kept + columns
     kept += columns * (method == "approx")
-    bins = rows * _binned_bytes(shape)
+    bins = rows * binned_bytes(shape)
     training = max(_sketch(shape), bins + working + _histograms(shape))
     return matrix, kept + training, kept + bins + residue
 
@@ -36,12 +36,12 @@ def host_matrix(shape: Shape) -> tuple[float, float]:
         kept = both * (shape.values * _ENTRY + 8 + labels)
         return kept + 4 * rows, kept
     held = shape.batch if work.matrix == "external" else both
-    kept, sketch = held * _binned_bytes(shape) + both * labels, _sketch(shape)
+    kept, sketch = held * binned_bytes(shape) + both * labels, _sketch(shape)
     peak = max(sketch + rows * labels, kept + 8 * shape.batch + _SKETCH_RESIDUE * sketch)
     return peak + 4 * shape.batch * work.cols * (work.input in ("arrow", "polars")), kept
 
 
-def _binned_bytes(shape: Shape) -> float:
+def binned_bytes(shape: Shape) -> float:
     """For each row. Bins are kept by row and by column."""
     cols, widest = shape.work.cols, max(bins for _, bins in shape.bins)
     width = 1 if widest <= 2**8 else 2 if widest <= 2**16 else 4

@@ -1,11 +1,18 @@
 """The memory that a search may fill."""
 
+import shutil
+import tempfile
+
 import psutil
 
 from boostwatch.capacity.model import Room
+from boostwatch.capacity.on_cpu import binned_bytes
+from boostwatch.capacity.shape import Shape
 from boostwatch.machine import bytes_used
 from boostwatch.planning import PlannedCase
-from boostwatch.spec.records import Machine
+from boostwatch.spec.cases import DEVICE_INPUTS, Work
+from boostwatch.spec.records import Machine, Problem
+from boostwatch.units import format_bytes
 
 _GRAIN = 2**28
 _CLUSTER_BYTES = 400 * 2**20
@@ -25,3 +32,17 @@ def room_now(planned: PlannedCase, machine: Machine, host: int) -> Room:
         host = (host - _CLUSTER_BYTES) // work.devices
     free = [gpu.memory - bytes_used(gpu) for gpu in planned.gpus_in(machine)]
     return {"host": host, "device": min([*free, work.device_budget or 2**63])}
+
+
+def disk_problem(work: Work) -> Problem | None:
+    """An external matrix could fill the disk long before the memory."""
+    if work.matrix != "external" or work.input in DEVICE_INPUTS:
+        return None
+    pages, folder = work.rows * binned_bytes(Shape.of(work)), tempfile.gettempdir()
+    if pages <= 0.8 * (free := shutil.disk_usage(folder).free):
+        return None
+    return Problem.skip(
+        "machine",
+        f"the pages of {work.rows:,} rows take {format_bytes(pages)}, and {folder} has "
+        f"{format_bytes(free)} free. Set TMPDIR to a larger disk, or give it less memory.",
+    )

@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 
 from msgspec import structs
 
+from boostwatch.capacity.estimate import estimate
 from boostwatch.capacity.model import MOST_ROWS, Model, Room, peaks_of
+from boostwatch.capacity.room import disk_problem
 from boostwatch.spec.cases import Case, Work
 from boostwatch.spec.metrics import CAPACITY, ROW_BYTES
 from boostwatch.spec.records import Attempt, Metric, Problem, Record
@@ -28,8 +30,10 @@ def find_capacity(
 ) -> Record:
     search, records = _Search(case.work, room), []
     while rows := search.next_rows():
-        records.append(measure(structs.replace(case.work, rows=rows)))
-        search.add(attempt := _attempt_of(records[-1], room))
+        work = structs.replace(case.work, rows=rows)
+        obstacle = disk_problem(work)
+        records.append(Record(case, problem=obstacle) if obstacle else measure(work))
+        search.add(attempt := _attempt_of(work, records[-1], room))
         tell(attempt)
     problem, metrics = search.problem, {}
     if not problem:
@@ -99,7 +103,8 @@ class _Search:
         problem = self.attempts[-1].problem if self.attempts else None
         if problem and problem.outcome not in OUT_OF_MEMORY:
             # A fault that comes with size is narrowed down too, but not at a timeout for each run.
-            if not self.fits or problem.blame != "xgboost" or problem.outcome == "hang":
+            comes_with_size = self.fits and problem.blame == "xgboost"
+            if not comes_with_size or problem.outcome == "hang":
                 return True
         is_narrow = self.fails <= max(self.fits * STEP, self.fits + self._unit)
         return is_narrow or (not self.fits and self.fails <= _FEWEST_ROWS)
@@ -121,10 +126,9 @@ class _Search:
         return min(rows, fits * _LONGEST_LEAP)
 
 
-def _attempt_of(record: Record, room: Room) -> Attempt:
-    work, problem = record.case.work, record.problem
-    sizes = {name: m.value for name, m in record.metrics.items() if "_peak" in name}
-    sizes |= {n: m.value for n, m in record.metrics.items() if n.startswith(("resting", "loading"))}
+def _attempt_of(work: Work, record: Record, room: Room) -> Attempt:
+    problem = record.problem
+    sizes = {name: record.metrics[name].value for name in estimate(work) if not problem}
     # The supervisor only polls, and misses a brief peak that the kernel's mark holds.
     over = [p for p in peaks_of(sizes) if p.place == "host" and p.size > room["host"]]
     if over and work.engine == "local":
