@@ -200,11 +200,11 @@ def test_untimed_cases_run_in_lanes_and_resume_after_an_interrupt(tmp_path):
     if len(psutil.Process().cpu_affinity()) < 2 or psutil.virtual_memory().total < 2**33:
         pytest.skip("needs room for two lanes")
     harness = start(tmp_path, *arguments)
-    # One lane is stuck, so only another can reach the cluster.
-    next(line for line in harness.stderr if "[16/40]" in line)
+    # One lane is stuck, so another must do all the rest.
+    next(line for line in harness.stderr if "[39/40]" in line)
     harness.terminate()
     stopped = finish(harness)
-    assert (stopped.code, len(stopped.document["cases"]), causes(stopped)) == (130, 16, {})
+    assert (stopped.code, len(stopped.document["cases"]), causes(stopped)) == (130, 39, {})
     assert "cluster" in stopped.cases
     gate.touch()
     resumed = boostwatch(tmp_path, *arguments, "--resume")

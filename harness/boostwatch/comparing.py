@@ -1,8 +1,9 @@
 """Spends a time budget on bouts between two builds, most of it on the doubtful cases."""
 
 import contextlib
+import math
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -15,13 +16,16 @@ from boostwatch.judge.outcomes import judge_bout_outcome
 from boostwatch.planning import PlannedCase
 from boostwatch.spec.findings import Bout, Comparison, Finding
 from boostwatch.spec.metrics import Rule
-from boostwatch.spec.records import Phase
+from boostwatch.spec.records import Phase, Record
 from boostwatch.supervisor.bouts import hold_bout
+from boostwatch.supervisor.lanes import CASES_TO_REPAY_A_LANE, open_lanes, suits_lanes
 from boostwatch.supervisor.measuring import SHARED_GPU, Supervisor
 
-LEAST_BUDGET = 120.0
-BUDGET_ROUNDS = 12
-"""Without a budget, a comparison may take this many times its first bout of every case."""
+LEAST_BUDGET, LONG_BUDGET = 120.0, 420.0
+BUDGET_ROUNDS = 6, 12
+"""Without a budget, a comparison takes up to so many times its first bout of every case: the first
+number in any event, and the second within LONG_BUDGET."""
+_MOST_ROUNDS_IN_LANES = LOOKS[6]
 _SUSPECT_SHARE = 4
 _BOUTS_FOR_A_NEIGHBOUR = LOOKS[2]
 """In which it may leave."""
@@ -148,13 +152,10 @@ class Comparer:
 
     def play(self, matches: Sequence[Match], cases: int | None = None) -> None:
         """`cases` is the size of the suite that shares the false alarm rate, if it is larger."""
-        context, budget = self._context, self._context.budget
-        cases = cases or len(matches)
+        context, cases = self._context, cases or len(matches)
         pending = sorted((m for m in matches if not m.is_settled), key=lambda m: m.planned.turn)
         if not pending:
             return
-        for side in (self.base, self.head):
-            side.expect([match.planned for match in pending])
         header = Comparison(
             datetime.now(UTC),
             __version__,
@@ -163,29 +164,20 @@ class Comparer:
             self.head.build,
             self.base.machine,
         )
-        started = time.monotonic()
+        play = _Play(context, self.base, self.head, len(matches), cases, len(pending))
+        light = [match for match in pending if suits_lanes(match.planned, self.base)]
         try:
-            with contextlib.closing(self._context.store.create(header)) as journal:
-                while pending:
-                    match = min(pending, key=lambda match: match.claim)
-                    spent = time.monotonic() - started
-                    if match.bouts:
-                        budget = budget or max(LEAST_BUDGET, BUDGET_ROUNDS * spent)
-                        if spent >= budget or time.monotonic() >= context.deadline:
-                            break
-                    left = None if budget is None else budget - spent
-                    context.listener.bout_started(match.planned, len(pending), len(matches), left)
-                    planned = match.planned.reseeded(len(match.bouts))
-                    bout = hold_bout(self.base, self.head, planned, match.timings)
-                    journal.add(bout)
-                    match.add(bout, cases)
-                    match.seconds += time.monotonic() - started - spent
-                    if match.is_settled:
-                        pending.remove(match)
-                        match.look(cases, match.doubts)
+            with contextlib.closing(context.store.create(header)) as journal:
+                if len(light) >= CASES_TO_REPAY_A_LANE:
+                    play.in_lanes(light, journal.add)
+                    play.in_turns(
+                        [m for m in pending if not suits_lanes(m.planned, self.base)], journal.add
+                    )
+                else:
+                    play.in_turns(pending, journal.add)
         finally:
             for match in pending:
-                match.look(cases, match.evidence)
+                match.look(cases, match.doubts if match.is_settled else match.evidence)
 
     def recall(self, matches: Sequence[Match]) -> None:
         """Replays the newest stored bouts of these two builds on such a machine."""
@@ -206,3 +198,62 @@ class Comparer:
         outcome = judge_bout_outcome(match.last_failure, known, self.head.build.version, base.name)
         metrics = [] if match.bouts[-1].head.problem else match.findings
         return [outcome, *metrics] if outcome else metrics
+
+
+@dataclass
+class _Play:
+    """One budget's bouts."""
+
+    context: Context
+    base: Supervisor
+    head: Supervisor
+    matches: int
+    cases: int
+    open_matches: int
+    started: float = field(default_factory=time.monotonic)
+
+    def in_lanes(self, matches: list[Match], keep: Callable[[Bout], None]) -> None:
+        """Round by round. Beyond the first, they may take half of a budget."""
+        by_id, budget = {match.planned.case.id: match for match in matches}, self.context.budget
+        deadline = min(self.context.deadline, self.started + (budget or math.inf) / 2)
+
+        def finished(planned: PlannedCase, records: list[Record]) -> None:
+            self._add(by_id[planned.case.id], Bout(*records), keep)
+            self.context.listener.bout_started(planned, self.open_matches, self.matches, None)
+
+        with open_lanes([self.base, self.head], [match.planned for match in matches]) as lanes:
+            for number in range(_MOST_ROUNDS_IN_LANES):
+                cases = [m.planned.reseeded(len(m.bouts)) for m in matches if not m.is_settled]
+                if not cases or (number and time.monotonic() > deadline):
+                    break
+                lanes.measure(cases, finished, deadline if number else math.inf)
+
+    def in_turns(self, pending: list[Match], keep: Callable[[Bout], None]) -> None:
+        context, pending = self.context, list(pending)
+        for side in (self.base, self.head):
+            side.expect([match.planned for match in pending])
+        began = time.monotonic()
+        end = self.started + context.budget if context.budget else None
+        while pending:
+            match, now = min(pending, key=lambda match: match.claim), time.monotonic()
+            if match.bouts:
+                end = end or began + _default_budget(now - began)
+                if now >= min(end, context.deadline):
+                    break
+            left = end and end - now
+            context.listener.bout_started(match.planned, self.open_matches, self.matches, left)
+            planned = match.planned.reseeded(len(match.bouts))
+            self._add(match, hold_bout(self.base, self.head, planned, match.timings), keep)
+            match.seconds += time.monotonic() - now
+            if match.is_settled:
+                pending.remove(match)
+
+    def _add(self, match: Match, bout: Bout, keep: Callable[[Bout], None]) -> None:
+        keep(bout)
+        match.add(bout, self.cases)
+        self.open_matches -= match.is_settled
+
+
+def _default_budget(first_round: float) -> float:
+    fewest, most = (rounds * first_round for rounds in BUDGET_ROUNDS)
+    return max(LEAST_BUDGET, fewest, min(most, LONG_BUDGET))

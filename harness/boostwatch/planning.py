@@ -40,6 +40,14 @@ class PlannedCase(Struct, frozen=True):
         return self.samples != 0
 
     @property
+    def can_share_a_worker(self) -> bool:
+        """Whether nothing that it measures or sets up belongs to the whole process."""
+        work = self.case.work
+        is_measured = self.is_timed or work.checks_memory or work.probe
+        sets_up = work.allocator != "default" or work.device_budget or self.memory_limit
+        return work.engine == "local" and not (is_measured or sets_up or self.need.device > 2**31)
+
+    @property
     def limits(self) -> tuple[float, int | None]:
         return self.timeout, self.memory_limit
 
@@ -87,9 +95,12 @@ def plan_cases(
 ) -> list[PlannedCase]:
     resolver = Resolver(machine, prefer_gpu, describe or describer(find))
     planned = []
-    for bench in benches:
+    for bench in filter(resolver.belongs_here, benches):
         settings, (work, axes) = bench.settings, resolver.work_of(bench)
-        samples = 0 if work.probe else settings.samples
+        samples = 0 if work.probe or work.invariant else settings.samples
+        rules = rules_for(work.device, work.engine, bench.thresholds)
+        if samples == 0:
+            rules = {"loss": rules["loss"]} if "loss" in bench.thresholds else {}
         planned.append(
             PlannedCase(
                 case=Case.of(settings.name, axes, work),
@@ -99,7 +110,7 @@ def plan_cases(
                 timeout=settings.timeout,
                 memory_limit=size_of(bench, "memory_limit", work, least=2**20),
                 where=bench.where,
-                rules=rules_for(work.device, work.engine, bench.thresholds) if samples != 0 else {},
+                rules=rules,
                 known=bench.known,
             )
         )

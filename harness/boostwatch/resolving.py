@@ -10,11 +10,13 @@ from boostwatch.machine import default_threads
 from boostwatch.spec.arithmetic import evaluate
 from boostwatch.spec.cases import DEVICE_INPUTS, Device, Input, Matrix, Work
 from boostwatch.spec.datasets import Dataset, FileSource, Origin, is_taxi
+from boostwatch.spec.fitness import check_variants
 from boostwatch.spec.memory import likely_need, room_for, values_per_row
 from boostwatch.spec.objectives import DEFAULT_OBJECTIVES, suits, task_of
 from boostwatch.spec.records import Machine
 from boostwatch.spec.strict import suggest
 from boostwatch.spec.suite import Bench, Settings
+from boostwatch.spec.variants import PLAIN_ONLY
 
 MAX_SIZE = 2**256
 SEED_PARAMS = ("seed", "random_state")
@@ -43,6 +45,11 @@ class Resolver:
         scaled = {"scaled": f"1/{round(work.rows / fewer, 1):g}"}
         return self._sized(bench, dataset, fewer, work.cols), bench.axes | scaled
 
+    def belongs_here(self, bench: Bench) -> bool:
+        settings = bench.settings
+        has_gpus = all(place.gpus for place in self._machine.places_for(settings.chosen_engine))
+        return settings.only_on in (None, "cuda" if has_gpus and self._prefer_gpu else "cpu")
+
     def _sized(self, bench: Bench, dataset: Dataset, rows: int, cols: int) -> Work:
         settings, params = bench.settings, _params(bench, dataset)
         device = self._device(settings)
@@ -68,6 +75,11 @@ class Resolver:
             allocator=settings.allocator if device == "cuda" else "default",
             checks=tuple(sorted(set(settings.checks))),
             probe=settings.probe,
+            dtype=None if settings.dtype == "default" else settings.dtype,
+            storage=None if settings.storage == "default" else settings.storage,
+            oddity=None if settings.oddity == "none" else settings.oddity,
+            predict=None if settings.predict == "in_place" else settings.predict,
+            invariant=settings.invariant,
         )
         budget = size_of(bench, "device_budget", work, least=2**30)
         work = msgspec.structs.replace(
@@ -82,6 +94,7 @@ class Resolver:
             memory = self._memory_to_fill(bench, work)
             work = msgspec.structs.replace(work, rows=_NOMINAL_ROWS, capacity=memory)
         _check_that_agreement_is_due(bench, work)
+        check_variants(work, bench.where)
         return msgspec.structs.replace(work, batch_rows=self._batch_rows(bench, work))
 
     def _device(self, settings: Settings) -> Device:
@@ -89,6 +102,7 @@ class Resolver:
             return settings.device
         has_gpus = all(place.gpus for place in self._machine.places_for(settings.chosen_engine))
         takes_gpu = has_gpus and self._prefer_gpu and not settings.probe
+        takes_gpu &= settings.params.get("tree_method") != "exact"  # XGBoost has none for a GPU
         return "cuda" if takes_gpu or settings.input in DEVICE_INPUTS else "cpu"
 
     def _threads(self, settings: Settings) -> int:
@@ -242,13 +256,15 @@ def _input(settings: Settings, dataset: Dataset, device: Device) -> Input:
 
 def _matrix(bench: Bench) -> Matrix:
     settings = bench.settings
-    needs_values = settings.params.get("booster") == "gblinear" or settings.params.get(
-        "tree_method"
-    ) in ("exact", "approx")
+    needs_values = (
+        settings.params.get("booster") == "gblinear"
+        or settings.params.get("tree_method") in ("exact", "approx")
+        or settings.storage in PLAIN_ONLY
+    )
     if needs_values and (settings.matrix not in (None, "plain") or settings.batch_rows):
         raise BadInputError(
-            f'{bench.where}: this `booster` or `tree_method` needs `matrix` to be "plain", '
-            "without `batch_rows`"
+            f"{bench.where}: this `booster`, `tree_method` or `storage` needs `matrix` to be "
+            '"plain", without `batch_rows`'
         )
     return settings.matrix or ("plain" if needs_values else "quantile")
 

@@ -1,6 +1,7 @@
 """Takes one build through a suite: plan, resume, measure, store, gate."""
 
 import contextlib
+import itertools
 import math
 import secrets
 import time
@@ -22,7 +23,7 @@ from boostwatch.recalling import recall
 from boostwatch.spec.findings import Finding
 from boostwatch.spec.records import Build, Record, Run
 from boostwatch.store import StoredRun
-from boostwatch.supervisor.lanes import deal, measure_in_lanes
+from boostwatch.supervisor.lanes import CASES_TO_REPAY_A_LANE, open_lanes, suits_lanes
 from boostwatch.supervisor.measuring import Supervisor
 
 
@@ -52,7 +53,7 @@ class Runner:
             history = recall(context.store, self._is_comparable)
             stored = self._start(supervisor.build, cases, [run for run, _ in history])
             pending = [planned for planned in cases if planned.case.id not in stored.records]
-            pending.sort(key=lambda planned: planned.turn)
+            pending.sort(key=lambda planned: (not suits_lanes(planned, supervisor), planned.turn))
             seconds = {
                 case.id: taken
                 for _, past in history
@@ -89,26 +90,29 @@ class Runner:
         seconds: dict[str, float],
         keep: Callable[[Record], None],
     ) -> None:
-        listener = self.context.listener
-        lanes = deal(supervisor, cases) if self.deadline == math.inf else []
+        listener, has_begun = self.context.listener, False
 
-        def finished(planned: PlannedCase, record: Record) -> None:
-            keep(record)
+        def finished(planned: PlannedCase, records: list[Record]) -> None:
+            keep(*records)
             listener.case_started(planned)
 
-        if lanes:
-            measure_in_lanes(supervisor, lanes, finished)
-        done = {planned.case.id for lane in lanes for planned in lane}
-        rest = [planned for planned in cases if planned.case.id not in done]
-        supervisor.expect(rest)
-        has_begun = False
-        for planned in rest:
-            if not supervisor.obstacle(planned):
-                if has_begun and time.monotonic() + seconds.get(planned.case.id, 0) > self.deadline:
-                    continue
+        for is_light, group in itertools.groupby(cases, lambda p: suits_lanes(p, supervisor)):
+            stretch = list(group)
+            is_in_time = not has_begun or time.monotonic() < self.deadline
+            if is_light and len(stretch) >= CASES_TO_REPAY_A_LANE and is_in_time:
+                with open_lanes([supervisor], stretch) as lanes:
+                    lanes.measure(stretch, finished, self.deadline)
                 has_begun = True
-            listener.case_started(planned)
-            keep(supervisor.measure(planned))
+                continue
+            supervisor.expect(stretch)
+            for planned in stretch:
+                if not supervisor.obstacle(planned):
+                    ends = time.monotonic() + seconds.get(planned.case.id, 0)
+                    if has_begun and ends > self.deadline:
+                        continue
+                    has_begun = True
+                listener.case_started(planned)
+                keep(supervisor.measure(planned))
 
     def _start(self, build: Build, cases: list[PlannedCase], history: Sequence[Run]) -> StoredRun:
         context = self.context

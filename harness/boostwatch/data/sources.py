@@ -5,6 +5,7 @@ from msgspec import structs
 from boostwatch.data.backend import backend_for
 from boostwatch.data.cache import converted, folder_of, read_layout
 from boostwatch.data.files import READER_VERSION, Fetch, prepare_files
+from boostwatch.data.oddities import Odd
 from boostwatch.data.planted import Planted
 from boostwatch.data.rows import Source
 from boostwatch.data.synthetic import GENERATOR_VERSION, Synthetic, columns_in
@@ -63,6 +64,7 @@ def class_names(dataset: Dataset) -> tuple[str, ...]:
 
 def open_source(work: Work) -> Source:
     source = source_of(work.dataset, work.cols, work.seed, work.input)
+    source = Odd(source, work.oddity, work.rows) if work.oddity else source
     return source if work.signal_from is None else Planted(source, work.signal_from, work.rows)
 
 

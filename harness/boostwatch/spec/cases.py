@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from boostwatch.spec.datasets import Dataset
+from boostwatch.spec.variants import Oddity, Way
 
 Device = Literal["cpu", "cuda"]
 Engine = Literal["local", "dask", "ray"]
@@ -82,6 +83,11 @@ class Work(Struct, frozen=True, omit_defaults=True):
     probe: Probe | None = None
     capacity: int | None = None
     """Bytes over all devices, if the task is to find the most rows that fit in them."""
+    dtype: str | None = None
+    storage: str | None = None
+    oddity: Oddity | None = None
+    predict: Way | None = None
+    invariant: str | None = None
 
     @property
     def uses_collections(self) -> bool:

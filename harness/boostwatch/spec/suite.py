@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeGuard
 
@@ -16,6 +16,7 @@ from boostwatch.spec.cases import (
     DEVICE_INPUTS,
     Allocator,
     Check,
+    Device,
     Engine,
     Input,
     Layout,
@@ -27,8 +28,10 @@ from boostwatch.spec.catalog import find_source, shipped_suites
 from boostwatch.spec.datasets import Origin, is_taxi
 from boostwatch.spec.known import KnownFailure
 from boostwatch.spec.metrics import read_thresholds
+from boostwatch.spec.pairwise import count_pairs, cover_pairs
 from boostwatch.spec.patterns import select
 from boostwatch.spec.strict import convert, read_toml, refuse_unknown_keys, suggest
+from boostwatch.spec.variants import Oddity, Way
 
 MAX_CASES = 20_000
 MAX_PARTITIONS = 4096
@@ -71,6 +74,13 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     signal_from: Size | None = None
     probe: Probe | None = None
     capacity: bool = False
+    dtype: str = "default"
+    storage: str = "default"
+    oddity: Oddity | Literal["none"] = "none"
+    predict: Way | Literal["in_place"] = "in_place"
+    invariant: str | None = None
+    only_on: Device | None = None
+    combine: Literal["all", "pairwise"] = "all"
     checks: tuple[Check, ...] = ()
     params: dict[str, Any] = {}
     thresholds: dict[str, float | str] = {}
@@ -112,8 +122,7 @@ def load_suite(name_or_path: str, only: Sequence[str] = ()) -> Suite:
     tables = document.get("bench")
     if not (tables and _is_list_of_tables(tables)):
         raise BadInputError(f"{path}: a suite needs at least one [[bench]] table")
-    count = sum(math.prod(map(len, _axes(table).values())) for table in tables)
-    if count > MAX_CASES:
+    if sum(map(_count_cases, tables)) > MAX_CASES:
         raise BadInputError(f"{path}: its axes make more cases than the limit of {MAX_CASES:,}")
     benches: dict[str, Bench] = {}
     for number, table in enumerate(tables, start=1):
@@ -179,12 +188,26 @@ def _axes(table: dict[str, Any]) -> dict[tuple[str, ...], list[Any]]:
     return axes
 
 
+def _count_cases(table: dict[str, Any]) -> int:
+    """For a pairwise table, its pairs: they bound both its cases and the work of finding them."""
+    sizes = [*map(len, _axes(table).values())]
+    is_pairwise = table.get("combine") == "pairwise" and len(sizes) > 2
+    return count_pairs(sizes) if is_pairwise else math.prod(sizes)
+
+
+def _combinations(table: dict[str, Any], axes: Sequence[list[Any]]) -> Iterable[Sequence[Any]]:
+    if table.get("combine") != "pairwise":
+        return itertools.product(*axes)
+    rows = cover_pairs([*map(len, axes)])
+    return ([axis[position] for axis, position in zip(axes, row, strict=True)] for row in rows)
+
+
 def expand(table: dict[str, Any], folder: Path, where: str) -> Iterator[Bench]:
     axes = _axes(table)
     for path, values in axes.items():
         if not values:
             raise BadInputError(f"{where}: `{'.'.join(path)}` is an empty list, so no case is made")
-    for combination in itertools.product(*axes.values()):
+    for combination in _combinations(table, [*axes.values()]):
         point, shown = dict(table), {}
         for path, value in zip(axes, combination, strict=True):
             point[path[0]] = value if len(path) == 1 else point[path[0]] | {path[1]: value}
@@ -260,6 +283,11 @@ def _check(settings: Settings, where: str) -> None:
         raise refuse(
             "`capacity` chooses the rows: remove `probe`, `signal_from` and `fallback_rows`"
         )
+    is_special = (
+        settings.invariant or settings.storage != "default" or settings.predict != "in_place"
+    )
+    if is_special and settings.chosen_engine != "local":
+        raise refuse('`invariant`, `storage` and `predict` need one device, and engine = "local"')
     if settings.probe and (settings.device == "cuda" or settings.matrix == "external"):
         raise refuse('`probe` runs on the CPU, with a "plain" or "quantile" `matrix`')
     for param, key in _RESERVED_PARAMS.items():

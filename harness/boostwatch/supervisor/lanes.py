@@ -1,73 +1,109 @@
-"""Runs several cases at once, where only their answers are checked."""
+"""Runs small untimed cases several at once, and one after another in each worker."""
 
 import contextlib
+import math
 import queue
 import threading
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from boostwatch.planning import PlannedCase
 from boostwatch.spec.records import Record
 from boostwatch.supervisor.measuring import Supervisor
 
+CASES_TO_REPAY_A_LANE = 20
 _MOST_LANES = 6
 _LANE_BYTES = 2**32
 _LARGEST_CASE = 2**28
-_CASES_TO_REPAY_A_LANE = 20
+
+Finished = Callable[[PlannedCase, list[Record]], None]
 
 
-def deal(supervisor: Supervisor, cases: Sequence[PlannedCase]) -> list[list[PlannedCase]]:
-    """A list for each lane, or none. A cluster's cases stay together."""
-    groups = defaultdict(list)
-    for planned in cases:
-        work = planned.case.work
-        is_small = planned.need.host < _LARGEST_CASE and work.device == "cpu"
-        is_ours = not (supervisor.scheduler or supervisor.obstacle(planned))
-        if is_small and is_ours and not (planned.is_timed or work.checks_memory):
-            groups[planned.turn].append(planned)
-    machine, total = supervisor.machine, sum(map(len, groups.values()))
-    affordable = min(machine.cores, machine.memory // _LANE_BYTES, _MOST_LANES)
-    count = min(affordable, len(groups), total // _CASES_TO_REPAY_A_LANE)
-    if count < 2:
-        return []
-    lanes: list[list[PlannedCase]] = [[] for _ in range(count)]
-    for group in sorted(groups.values(), key=_effort, reverse=True):
-        min(lanes, key=_effort).extend(group)
-    return lanes
+def suits_lanes(planned: PlannedCase, supervisor: Supervisor) -> bool:
+    work = planned.case.work
+    if planned.is_timed or work.checks_memory or planned.need.host > _LARGEST_CASE:
+        return False
+    is_modest = work.device == "cpu" or planned.can_share_a_worker
+    return is_modest and (work.engine == "local" or not supervisor.scheduler)
 
 
-def measure_in_lanes(
-    first: Supervisor,
-    lanes: Sequence[Sequence[PlannedCase]],
-    finished: Callable[[PlannedCase, Record], None],
-) -> None:
-    """`finished` is called in this thread. Other runs wait until all lanes are done."""
-    results: queue.SimpleQueue[tuple[PlannedCase, Record] | Future[None]] = queue.SimpleQueue()
-    is_over = threading.Event()
+class Lanes:
+    """As many for each of the builds."""
 
-    def run(supervisor: Supervisor, lane: Sequence[PlannedCase]) -> None:
-        supervisor.expect(lane)
-        for planned in lane:
-            if not is_over.is_set():
-                results.put((planned, supervisor.measure_now(planned)))
+    def __init__(self, teams: list[list[Supervisor]], pool: ThreadPoolExecutor) -> None:
+        self._teams, self._pool = teams, pool
+        self.is_over = threading.Event()
 
-    with first.turn(lanes[0][0]), contextlib.ExitStack() as stack:
-        supervisors = [stack.enter_context(contextlib.closing(first.twin())) for _ in lanes[1:]]
-        supervisors.append(first)
-        pool = stack.enter_context(ThreadPoolExecutor(len(lanes)))
+    def measure(
+        self, cases: Sequence[PlannedCase], finished: Finished, deadline: float = math.inf
+    ) -> None:
+        """`finished` is called in this thread, with a record for each build."""
+        results: queue.SimpleQueue[tuple[PlannedCase, int, Record] | Future[None]]
+        results = queue.SimpleQueue()
+
+        def run(side: int, supervisor: Supervisor, groups: deque[list[PlannedCase]]) -> None:
+            for planned in _taken_from(groups):
+                is_late = time.monotonic() > deadline and planned is not cases[0]
+                if not (is_late or self.is_over.is_set()):
+                    results.put((planned, side, supervisor.check(planned)))
+
+        for side, team in enumerate(self._teams):
+            groups = deque(_grouped(cases))
+            for supervisor in team:
+                self._pool.submit(run, side, supervisor, groups).add_done_callback(results.put)
+        records: defaultdict[str, dict[int, Record]] = defaultdict(dict)
+        for _ in range(sum(map(len, self._teams))):
+            while not isinstance(result := results.get(), Future):
+                planned, side, record = result
+                (own := records[planned.case.id])[side] = record
+                if len(own) == len(self._teams):
+                    finished(planned, [own[side] for side in sorted(own)])
+            result.result()
+
+
+@contextlib.contextmanager
+def open_lanes(sides: Sequence[Supervisor], cases: Sequence[PlannedCase]) -> Iterator[Lanes]:
+    """Other runs wait until they are closed."""
+    machine, runnable = sides[0].machine, [p for p in cases if not sides[0].obstacle(p)]
+    affordable = min(machine.cores, machine.memory // _LANE_BYTES, _MOST_LANES) // len(sides)
+    count = min(affordable, len(_grouped(runnable)), len(runnable) // CASES_TO_REPAY_A_LANE)
+    with contextlib.ExitStack() as stack:
+        for _, planned in sorted({p.case.work.device: p for p in runnable}.items()):
+            stack.enter_context(sides[0].turn(planned))
+        teams = [
+            [side, *(stack.enter_context(contextlib.closing(side.twin())) for _ in range(1, count))]
+            for side in sides
+        ]
+        supervisors = [supervisor for team in teams for supervisor in team]
+        for supervisor in supervisors:
+            stack.callback(supervisor.dismiss)
+        lanes = Lanes(teams, pool := stack.enter_context(ThreadPoolExecutor(len(supervisors))))
         try:
-            for supervisor, lane in zip(supervisors, lanes, strict=True):
-                pool.submit(run, supervisor, lane).add_done_callback(results.put)
-            for _ in lanes:
-                while not isinstance(result := results.get(), Future):
-                    finished(*result)
-                result.result()
+            list(pool.map(lambda supervisor: supervisor.expect(cases), supervisors))
+            yield lanes
         except BaseException:
-            is_over.set()
+            lanes.is_over.set()
             for supervisor in supervisors:
                 supervisor.abort()
             raise
+
+
+def _grouped(cases: Sequence[PlannedCase]) -> list[list[PlannedCase]]:
+    """A cluster's cases stay together, and the longest groups start first."""
+    clusters = defaultdict(list)
+    for planned in filter(lambda planned: planned.turn, cases):
+        clusters[planned.turn].append(planned)
+    alone = [[planned] for planned in cases if not planned.turn]
+    return sorted(clusters.values(), key=_effort, reverse=True) + alone
+
+
+def _taken_from(groups: deque[list[PlannedCase]]) -> Iterator[PlannedCase]:
+    """Other threads take from it too."""
+    with contextlib.suppress(IndexError):
+        while True:
+            yield from groups.popleft()
 
 
 def _effort(cases: Sequence[PlannedCase]) -> int:

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 
 import msgspec
@@ -15,13 +15,14 @@ from boostwatch.capacity.search import find_capacity
 from boostwatch.engines import ray_nodes, user_cluster
 from boostwatch.machine import joules_used, processes_on
 from boostwatch.planning import PlannedCase, missing_software
-from boostwatch.spec.cases import Engine, Work
+from boostwatch.spec.cases import Device, Engine, Work
 from boostwatch.spec.records import (
     Attempt,
     Build,
     Gpu,
     Machine,
     Metric,
+    Outcome,
     Problem,
     Record,
     Samples,
@@ -37,6 +38,7 @@ from boostwatch.worker.protocol import ClusterAccess, ProblemError, Profile, Tim
 DEFAULT_SAMPLING = Time(fewest=5, most=100, seconds=0.5)
 SHARED_GPU = "another process was using the GPU"
 _MEMORY_SHARE = 0.95
+_ONLY_AFTER_OTHERS = "ok in a fresh process: the fault is rare, or an earlier case left it"
 
 
 class Supervisor:
@@ -51,6 +53,7 @@ class Supervisor:
         self.installation, self.machine, self._say = installation, machine, say
         self._template = Template(installation)
         self.scheduler, self.cluster = scheduler, OwnCluster(self._template)
+        self._idle: tuple[Worker, Device] | None = None
         self._preloaded: set[tuple[str, ...]] = set()
 
     def twin(self) -> "Supervisor":
@@ -60,7 +63,14 @@ class Supervisor:
         """Ends the case that another thread is measuring."""
         self._template.keeper.terminate()
 
+    def dismiss(self) -> None:
+        """Ends the worker that `check` has kept."""
+        if self._idle:
+            (worker, _), self._idle = self._idle, None
+            worker.close()
+
     def close(self) -> None:
+        self.dismiss()
         self.cluster.close()
         self._template.close()
 
@@ -87,6 +97,7 @@ class Supervisor:
 
     def expect(self, cases: Sequence[PlannedCase]) -> None:
         """Loads once what each of these cases' workers would otherwise load for itself."""
+        self.dismiss()
         works = [planned.case.work for planned in cases if not self.obstacle(planned)]
         if modules := {m for work in works if work.engine == "dask" for m in modules_for(work)}:
             self.cluster.modules = sorted(modules)
@@ -123,6 +134,30 @@ class Supervisor:
                 sitting.time(Time(count, count) if count else DEFAULT_SAMPLING)
         return sitting.record()
 
+    def check(self, planned: PlannedCase) -> Record:
+        """As `measure_now`, but a worker serves case after case until one raises, dies or hangs."""
+        if not planned.can_share_a_worker or self.obstacle(planned):
+            return self.measure_now(planned)
+        device, used = planned.case.work.device, None
+        if self._idle and self._idle[1] == device:
+            (used, _), self._idle = self._idle, None
+        sitting = Sitting(self, planned, survives=("wrong", "skipped"))
+        try:
+            sitting.profile(used)
+            worker = sitting.release()
+        finally:
+            sitting.close()
+        self._idle, record = (worker, device) if worker else None, sitting.record()
+        if worker or not used or not record.problem:
+            return record
+        again = self.check(planned)
+        if again.problem or record.outcome.endswith("_oom"):
+            return again
+        cause = f"{record.problem.cause} ({_ONLY_AFTER_OTHERS})"
+        return msgspec.structs.replace(
+            record, problem=msgspec.structs.replace(record.problem, cause=cause)
+        )
+
     def _find_capacity(self, planned: PlannedCase) -> Record:
         case, replace = planned.case, msgspec.structs.replace
         self.cluster.stop()
@@ -155,6 +190,7 @@ class Supervisor:
         return self.cluster.access(planned.case.work, planned.gpus_in(self.machine))
 
     def fork(self, planned: PlannedCase) -> Worker:
+        self.dismiss()
         if not self._template.is_alive:
             self.close()
             self._template = Template(self.installation)
@@ -174,7 +210,11 @@ class Supervisor:
 class Sitting:
     """One worker's measurements of one case. After a problem, its steps do nothing."""
 
-    def __init__(self, supervisor: Supervisor, planned: PlannedCase) -> None:
+    def __init__(
+        self, supervisor: Supervisor, planned: PlannedCase, survives: Collection[Outcome] = ()
+    ) -> None:
+        """The worker is ended by any problem but those that it `survives`."""
+        self._survives = survives
         self.problem = supervisor.obstacle(planned)
         self.has_partner = False
         """Whether the other build of a comparison has a worker on the same GPU."""
@@ -186,12 +226,12 @@ class Sitting:
         self._had_company = False
         self._started = self._ended = time.monotonic()
 
-    def profile(self) -> None:
+    def profile(self, worker: Worker | None = None) -> None:
         if self.problem:
             return
         planned, uuid = self._planned, self._gpus[0].uuid if self._gpus else None
         with self._noting_problem():
-            self._worker = self._supervisor.fork(planned)
+            self._worker = worker or self._supervisor.fork(planned)
             cluster = self._supervisor.cluster_for(planned)
             self._look_for_company(has_started=False)
             self._ask(Profile(planned.case.work, uuid, planned.timeout, planned.is_timed, cluster))
@@ -214,6 +254,11 @@ class Sitting:
         after = sum(joules_used(gpu) or math.nan for gpu in self._gpus)
         if after > before and "train_time" in self.samples:
             self.samples["energy"] = [(after - before) / len(self.samples["train_time"])]
+
+    def release(self) -> Worker | None:
+        """Hands the worker over alive."""
+        worker, self._worker, self._ended = self._worker, None, time.monotonic()
+        return worker
 
     def close(self) -> None:
         if self._worker:
@@ -255,7 +300,8 @@ class Sitting:
                 self.problem = _on_a_user_s_cluster(
                     self.problem, self._supervisor.scheduler, engine
                 )
-            self.close()
+            if self.problem.outcome not in self._survives:
+                self.close()
 
     def _look_for_company(self, has_started: bool = True) -> None:
         ours = has_started + self.has_partner + self._supervisor.cluster.is_running

@@ -16,6 +16,7 @@ from boostwatch.data.backend import Array
 from boostwatch.data.containers import FRAMES
 from boostwatch.spec.cases import Device, Work
 from boostwatch.spec.datasets import Column
+from boostwatch.spec.variants import PLAIN_ONLY
 from boostwatch.worker.feed import Batch, Feed
 from boostwatch.worker.releases import VERSION
 
@@ -92,10 +93,26 @@ def matrix_options(work: Work, columns: Sequence[Column]) -> dict[str, Any]:
 def fields_of(batch: Batch, work: Work, columns: Sequence[Column]) -> dict[str, Any]:
     fields = {"data": batch.features, "label": batch.labels}
     fields |= {"weight": batch.weights, "qid": batch.queries}
-    if work.input not in FRAMES and any(column.kind == "category" for column in columns):
-        types = ["c" if column.kind == "category" else "q" for column in columns]
-        fields["feature_types"] = [types[number % len(types)] for number in range(work.cols)]
+    fields |= _typing(work, columns)
     return {key: value for key, value in fields.items() if value is not None}
+
+
+def plain_options(work: Work, columns: Sequence[Column]) -> dict[str, Any]:
+    """For a DMatrix of the case's container."""
+    options = matrix_options(work, columns) | _typing(work, columns) | {"nthread": work.threads}
+    options.pop("max_bin", None)
+    return options
+
+
+def types_of(work: Work, columns: Sequence[Column]) -> list[str]:
+    types = ["c" if column.kind == "category" else "q" for column in columns]
+    return [types[number % len(types)] for number in range(work.cols)]
+
+
+def _typing(work: Work, columns: Sequence[Column]) -> dict[str, Any]:
+    """An array cannot say itself which columns are categories."""
+    is_untyped = work.input not in FRAMES and any(column.kind == "category" for column in columns)
+    return {"feature_types": types_of(work, columns)} if is_untyped else {}
 
 
 def matrix_maker(work: Work, feed: Feed, scratch: Path) -> Callable[[], list[Matrix]]:
@@ -150,7 +167,7 @@ def train(params: dict[str, Any], matrices: Sequence[Matrix], rounds: int) -> Bo
 
 
 def predicts_in_place(work: Work) -> bool:
-    return work.params.get("booster") != "gblinear"
+    return work.params.get("booster") != "gblinear" and work.storage not in PLAIN_ONLY
 
 
 def predict(work: Work, booster: Booster, features: Any) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from boostwatch.data.backend import Array
-from boostwatch.data.containers import contain
+from boostwatch.data.containers import contain, recast
 from boostwatch.data.partitions import batches_of, held_by, training_range
 from boostwatch.data.rows import Source, Split
 from boostwatch.spec.cases import Work
@@ -26,7 +26,7 @@ def make_batch(work: Work, source: Source, split: Split, start: int, stop: int) 
     has_small_labels = work.input == "cudf" and 0 < work.dataset.classes < 128
     labels = rows.labels.astype("int8") if has_small_labels else rows.labels
     features = rows.values if work.dataset.raw_files else contain(rows, source, work.input)
-    return Batch(features, labels, rows.weights, rows.queries)
+    return Batch(recast(features, work), labels, rows.weights, rows.queries)
 
 
 class Feed:

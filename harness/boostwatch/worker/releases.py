@@ -7,10 +7,27 @@ import xgboost
 
 from boostwatch.spec.cases import DEVICE_INPUTS, Work
 from boostwatch.spec.datasets import Column
+from boostwatch.spec.invariants import INVARIANTS
 from boostwatch.spec.records import release_numbers
 
 VERSION_TEXT: str = xgboost.__version__
 VERSION = release_numbers(VERSION_TEXT)
+
+_LATER_SETTINGS = {
+    "reg:quantileerror": (2, 0),
+    "reg:expectileerror": (3, 3),
+    "reg:normal": (3, 5),
+    "reg:squaredlog1perror": (3, 5),
+    "multi_strategy": (2, 0),
+    "max_cached_hist_node": (2, 0),
+    "lambdarank_pair_method": (2, 0),
+    "lambdarank_num_pair_per_sample": (2, 0),
+    "lambdarank_unbiased": (2, 0),
+    "lambdarank_normalization": (2, 1),
+    "lambdarank_score_normalization": (3, 0),
+    "ndcg_exp_gain": (2, 0),
+}
+"""Objectives and parameters, with the first release that has each."""
 
 
 def lacks(work: Work, columns: Sequence[Column]) -> str | None:
@@ -19,6 +36,9 @@ def lacks(work: Work, columns: Sequence[Column]) -> str | None:
         return "an external matrix on the GPU needs its input there too"
     kinds = {column.kind for column in columns}
     is_arrow, is_dask = work.input in ("arrow", "polars"), work.engine == "dask"
+    settings = {*work.params, work.params["objective"]}
+    is_approx = work.params.get("tree_method") == "approx"
+    is_gradient_based = work.params.get("sampling_method") == "gradient_based"
     for is_used, feature, since in [
         (True, "boostwatch", (1, 7)),
         (work.input == "arrow", "Arrow input", (2, 1)),
@@ -28,6 +48,11 @@ def lacks(work: Work, columns: Sequence[Column]) -> str | None:
         (is_dask and not work.uses_collections, "this data on Dask", (3, 0)),
         (work.engine == "ray", "Ray", (3, 0)),
         (work.allocator == "async", "CUDA's async pool", (3, 2)),
+        (is_approx and work.device == "cuda", "approx on the GPU", (2, 0)),
+        (is_gradient_based and work.device == "cpu", "gradient-based sampling on the CPU", (3, 2)),
+        ("pyarrow" in str(work.dtype), "a pandas column backed by Arrow", (2, 0)),
+        *((name in settings, name, since) for name, since in _LATER_SETTINGS.items()),
+        *((name == work.invariant, name, listed.since) for name, listed in INVARIANTS.items()),
     ]:
         if is_used and since > VERSION:
             return f"{feature} needs XGBoost {since[0]}.{since[1]} or later"

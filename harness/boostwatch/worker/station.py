@@ -171,7 +171,7 @@ class Station:
         meter, growths = LeakMeter(self._gpu.level if self._gpu else None), []
         for _ in range(LEAK_CALLS):
             self.phases.announce("predict")
-            self.steps.predict_batches(self.steps.feed.holdout)
+            self.steps.use_model(self.steps.feed.holdout)
             growths.append(meter.growth())
         return {f"predict_{name}": min(growth[name] for growth in growths) for name in growths[0]}
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from boostwatch.data.backend import Array, to_host
 from boostwatch.data.rows import Source
+from boostwatch.invariants import ways
 from boostwatch.spec.cases import Work
 from boostwatch.worker import bridge, checks
 from boostwatch.worker.feed import Batch, Feed
@@ -20,6 +21,7 @@ class Steps:
         self._work, self._phases, self._scratch = work, phases, scratch
         bridge.choose_allocator(work)
         self.feed = Feed(work, rank, source, lambda: phases.measure("data"))
+        self._used = self.feed.held_out(1) if work.predict == "single_rows" else None
         self._matrices: list[bridge.Matrix] = []
         self.model: bridge.Booster = None
 
@@ -41,8 +43,18 @@ class Steps:
         """For each partition of the held-out rows, or of the first `rows` of them."""
         batches = self.feed.holdout if rows is None else self.feed.held_out(rows)
         with self._phases.measure("predict"):
+            outputs = self.use_model(batches)
+        if self._work.predict:  # the loss is still that of ordinary predictions
             outputs = self.predict_batches(batches)
         return [np.array(to_host(output)) for output in outputs]
+
+    def use_model(self, batches: Sequence[Batch]) -> list[Array]:
+        """The work of the predict phase."""
+        work = self._work
+        if not work.predict:
+            return self.predict_batches(batches)
+        way, options = getattr(ways, work.predict), bridge.plain_options(work, self.feed.columns)
+        return [way(self.model, batch.features, options) for batch in self._used or batches]
 
     def predict_batches(self, batches: Sequence[Batch]) -> list[Array]:
         return [bridge.predict(self._work, self.model, batch.features) for batch in batches]

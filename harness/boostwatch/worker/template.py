@@ -123,15 +123,18 @@ def _work(connection: Connection, beacon: Beacon, scratch: Path) -> None:
 
         linux.volunteer_for_oom_kill()
         gc.enable()
-        request = receive(connection)
-        assert isinstance(request, Profile)
-        if request.work.probe:
-            send(connection, Measured(probe(request, beacon)))
-            return
-        trial = Trial(request, _team(request, beacon, scratch))
-        send(connection, Measured(trial.profile(), trial.timelines))
-        while isinstance(request := receive(connection), Time):
-            send(connection, Measured(trial.time(request)))
+        while True:
+            try:
+                match receive(connection):
+                    case Profile() as request if request.work.probe:
+                        send(connection, Measured(probe(request, beacon)))
+                    case Profile() as request:
+                        trial = Trial(request, _team(request, beacon, scratch))
+                        send(connection, Measured(trial.profile(), trial.timelines))
+                    case Time() as timing:
+                        send(connection, Measured(trial.time(timing)))
+            except ProblemError as error:
+                send(connection, Refused(error.problem))
     except BaseException as error:
         send(connection, _describe(error))
 

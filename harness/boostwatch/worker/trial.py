@@ -11,7 +11,7 @@ import numpy as np
 from boostwatch.data.backend import Array
 from boostwatch.engines.team import Team
 from boostwatch.spec.records import XGBOOST_PHASES, Phase, Samples, Timeline
-from boostwatch.worker import checks, scoring
+from boostwatch.worker import checks, holding, scoring
 from boostwatch.worker.meters import LeakMeter
 from boostwatch.worker.protocol import Profile, Time
 from boostwatch.worker.station import Station, Usage
@@ -153,6 +153,9 @@ class Trial:
             team.announce("train")
             alone = team.first(lambda station: station.run_alone(work))
             checks.check_equal("train", predictions, alone, "those of one process")
+        if work.invariant:
+            team.announce("train")
+            holding.check_invariant(work)
         if "reuse" in work.checks:
             count = work.partitions or work.devices
             for rows in dict.fromkeys([count + 1, 0, count - 1, 1, count, work.holdout_rows]):

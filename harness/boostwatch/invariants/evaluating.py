@@ -1,0 +1,118 @@
+"""Metrics are what they are documented to be, and callbacks do as they say."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xgboost as xgb
+from scipy.special import gammaln
+from sklearn import metrics
+
+from boostwatch.invariants.setup import Array, Model, Setup, expect, expect_close
+
+
+def metric_matches_its_formula(s: Setup) -> None:
+    name, history = s.params["eval_metric"], dict[str, Any]()
+    matrix = s.matrix()
+    evals = [(matrix, "own"), (s.plain(s.x, label=s.y, **s.fields), "copy")]
+    model = xgb.train(s.params, matrix, s.rounds, evals=evals, evals_result=history, verbose_eval=0)
+    predicted = model.predict(s.plain(s.x)).astype(float)
+    if "qid" in s.fields:
+        queries = [s.fields["qid"] == query for query in np.unique(s.fields["qid"])]
+        ranked = [s.y[rows][np.argsort(-predicted[rows], kind="stable")] for rows in queries]
+        wanted = np.mean([_of_a_query(name, labels) for labels in ranked])
+    else:
+        wanted = _of_rows(name, s.y.astype(float), predicted, s.fields.get("weight"))
+    for where, by_metric in history.items():
+        (values,) = by_metric.values()
+        expect_close(values[-1], wanted, f"{name} on the {where} matrix and its formula", 2e-3)
+
+
+def _of_rows(name: str, y: Array, p: Array, weight: Array) -> Any:
+    if name == "auc":
+        return metrics.roc_auc_score(y, p, sample_weight=weight)
+    if name == "aucpr":
+        precision, recall, _ = metrics.precision_recall_curve(y, p, sample_weight=weight)
+        return metrics.auc(recall, precision)
+    terms = {
+        "rmse": lambda: (p - y) ** 2,
+        "rmsle": lambda: (np.log1p(p) - np.log1p(y)) ** 2,
+        "mae": lambda: np.abs(p - y),
+        "mape": lambda: np.abs((p - y) / y),
+        "mphe": lambda: np.hypot(1, p - y) - 1,
+        "logloss": lambda: -np.log(np.where(y, p, 1 - p)),
+        "error": lambda: (p > 0.5) != y,
+        "error@0.7": lambda: (p > 0.7) != y,
+        "merror": lambda: p.argmax(axis=1) != y,
+        "mlogloss": lambda: -np.log(p[np.arange(len(y)), y.astype(int)]),
+        "poisson-nloglik": lambda: gammaln(y + 1) + p - y * np.log(p),
+        "gamma-nloglik": lambda: y / p + np.log(p),
+        "gamma-deviance": lambda: 2 * (np.log(p / y) + y / p - 1),
+        "tweedie-nloglik@1.5": lambda: 2 * y / np.sqrt(p) + 2 * np.sqrt(p),
+    }
+    mean = np.average(terms[name](), weights=weight)  # type: ignore[no-untyped-call]
+    return np.sqrt(mean) if name.startswith("rms") else mean
+
+
+def _of_a_query(name: str, ranked: Array) -> Any:
+    depth = int(name.strip("-").partition("@")[2] or len(ranked))
+    discounts = 1 / np.log2(np.arange(len(ranked[:depth])) + 2)
+    found, ideal = ((2 ** order[:depth] - 1) @ discounts for order in (ranked, -np.sort(-ranked)))
+    return found / ideal if ideal else not name.endswith("-")
+
+
+def evaluating_changes_nothing(s: Setup) -> None:
+    matrix = s.matrix()
+    evals = [(matrix, "own"), (s.plain(s.x, label=s.y, **s.fields), "copy")]
+    model = xgb.train(s.params, matrix, s.rounds, evals=evals, verbose_eval=False)
+    expect_close(s.margins(model), s.margins(s.train()), "models with evaluation sets and without")
+
+
+def early_stopping_finds_the_best(s: Setup) -> None:
+    scores = [5, 4, 2, 3, 2, 6, 7, 1, 0]
+    for sign in (1, -1):
+        model = _stopped(s, [sign * x for x in scores], early_stopping_rounds=3, maximize=sign < 0)
+        found = model.best_iteration, float(model.best_score), model.num_boosted_rounds()
+        expect(found == (2, 2 * sign, 6), f"the best round, its score and all rounds are {found}")
+    best = _stopped(s, scores, callbacks=[xgb.callback.EarlyStopping(3, save_best=True)])
+    wanted = s.margins(s.train(rounds=3))
+    expect_close(s.margins(best), wanted, "the model that save_best kept and one of as many rounds")
+    picky = _stopped(s, scores, callbacks=[xgb.callback.EarlyStopping(1, min_delta=1.5)])
+    expect(picky.best_iteration == 0, f"min_delta let round {picky.best_iteration} be the best")
+
+
+def _stopped(s: Setup, scores: list[int], **options: Any) -> Model:
+    matrix, left = s.matrix(), list(scores)
+    options |= {"evals": [(matrix, "own")], "custom_metric": lambda *_: ("given", left.pop(0))}
+    return xgb.train(s.params, matrix, len(scores), verbose_eval=False, **options)
+
+
+def schedule_sets_the_rate(s: Setup) -> None:
+    schedule = xgb.callback.LearningRateScheduler([0.0] * 5)
+    model = xgb.train(s.params, s.matrix(), 5, callbacks=[schedule])
+    found, wanted = s.margins(model), s.margins(model[:2])
+    expect_close(found, wanted, "margins after rounds at a rate of 0 and before them")
+
+
+def checkpoints_are_the_model(s: Setup) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        saver = xgb.callback.TrainingCheckPoint(folder, "model", False, 2)
+        model = xgb.train(s.params, s.matrix(), 6, callbacks=[saver])
+        saved = [xgb.Booster(model_file=path) for path in Path(folder).iterdir()]
+    expect(len(saved) >= 2, f"6 rounds left {len(saved)} checkpoints at an interval of 2")
+    for checkpoint in saved:
+        wanted = s.margins(model[: checkpoint.num_boosted_rounds()])
+        expect_close(s.margins(checkpoint), wanted, "a checkpoint and those rounds of the model")
+
+
+def cross_validation_matches_folds(s: Setup) -> None:
+    rows = np.arange(len(s.y))
+    folds = [(rows[rows % 2 == fold], rows[rows % 2 != fold]) for fold in (0, 1)]
+    table = xgb.cv(s.params, s.plain(s.x, label=s.y), s.rounds, folds=folds, as_pandas=False)
+    scores = []
+    for fold in folds:
+        train, test = (s.plain(s.x[part], label=s.y[part]) for part in fold)
+        scores.append(float(s.train(train).eval(test).rpartition(":")[2]))
+    (found,) = (v[-1] for k, v in table.items() if k.startswith("test") and k.endswith("mean"))
+    expect_close(found, np.mean(scores), "the score from cv and from training its folds")

@@ -1,0 +1,169 @@
+"""Every way to predict gives the same answer."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import xgboost as xgb
+
+from boostwatch.invariants.setup import (
+    Array,
+    Setup,
+    expect,
+    expect_close,
+    expect_refusal,
+    on_host,
+    trees_of,
+)
+
+
+def batches_match_whole(s: Setup) -> None:
+    model = s.train()
+    whole = model.predict(s.plain())
+    for start, stop in [(0, 1), (1, 2), (2, 9), (9, 74), (74, None)]:
+        if len(rows := s.fresh[start:stop]):
+            found = model.predict(s.plain(rows))
+            expect_close(found, whole[start:stop], "predictions of a batch and of all rows")
+
+
+def in_place_matches_matrix(s: Setup) -> None:
+    model = s.train()
+    for rows in (s.fresh, s.fresh[:1]):
+        for kind in ("value", "margin"):
+            found = model.inplace_predict(s.contain(rows), predict_type=kind)
+            wanted = model.predict(s.plain(rows), output_margin=kind == "margin")
+            expect_close(found, wanted, f"{kind}s in place and from a DMatrix")
+
+
+def no_rows_give_no_predictions(s: Setup) -> None:
+    model = s.train()
+    shape = (0, *model.predict(s.plain()).shape[1:])
+    found = model.inplace_predict(s.contain(s.fresh[:0])).shape
+    expect(found == shape, f"the predictions of no rows have the shape {found}, not {shape}")
+
+
+def training_cache_is_current(s: Setup) -> None:
+    matrix = s.matrix()
+    model = xgb.Booster(s.params, [matrix])
+    for round_ in range(s.rounds):
+        model.update(matrix, round_)
+    cached = model.predict(matrix, output_margin=True)
+    expect_close(cached, s.margins(model, s.x), "margins of the training matrix and of its rows")
+
+
+def threads_share_a_model(s: Setup) -> None:
+    model, parts = s.train(), [s.contain(s.fresh[: 1 + 9 * n]) for n in range(12)]
+    alone = [on_host(model.inplace_predict(part)) for part in parts]
+    with ThreadPoolExecutor(4) as pool:
+        together = pool.map(lambda part: on_host(model.inplace_predict(part)), parts)
+    for found, wanted in zip(together, alone, strict=True):
+        expect_close(found, wanted, "predictions in threads and alone")
+
+
+def strict_shape_keeps_values(s: Setup) -> None:
+    model = s.train()
+    for way in ("output_margin", "pred_contribs", "pred_leaf"):
+        loose, strict = (
+            model.predict(s.plain(), strict_shape=is_strict, **{way: True})
+            for is_strict in (False, True)
+        )
+        axes = {"output_margin": 2, "pred_contribs": 3, "pred_leaf": 4}[way]
+        expect(strict.ndim == axes, f"{way} has the strict shape {strict.shape}")
+        expect_close(strict.ravel(), loose.ravel(), f"{way} with and without strict_shape")
+
+
+def contributions_add_up(s: Setup) -> None:
+    model = s.train()
+    parts = model.predict(s.plain(), pred_contribs=True)
+    expect_close(parts.sum(axis=-1), s.margins(model), "summed SHAP values and margins", 1e-3)
+
+
+def interactions_add_up(s: Setup) -> None:
+    model, rows = s.train(), s.plain(s.fresh[:20])
+    pairs = model.predict(rows, pred_interactions=True)
+    wanted = model.predict(rows, pred_contribs=True)
+    expect_close(pairs.sum(axis=-1), wanted, "summed interactions and SHAP values", 1e-3)
+    expect_close(pairs, pairs.swapaxes(-1, -2), "interactions and their mirror image", 1e-3)
+
+
+def leaves_follow_the_trees(s: Setup) -> None:
+    model = s.train()
+    walked = [[_walk(tree, row) for tree in trees_of(model)] for row in s.fresh[:30]]
+    found = model.predict(s.plain(s.fresh[:30]), pred_leaf=True).reshape(len(walked), -1)
+    expect_close(found, walked, "predicted leaves and those that the saved trees lead to", 0)
+
+
+def _walk(tree: dict[str, Array], row: Array) -> int:
+    node = 0
+    while tree["left_children"][node] != -1:
+        value = row[tree["split_indices"][node]]
+        if np.isnan(value):
+            goes_left = tree["default_left"][node]
+        elif tree["split_type"][node]:
+            at = tree["categories_nodes"].index(node)
+            start, size = tree["categories_segments"][at], tree["categories_sizes"][at]
+            goes_left = value not in tree["categories"][start : start + size]
+        else:
+            goes_left = value < np.float32(tree["split_conditions"][node])
+        node = tree["left_children" if goes_left else "right_children"][node]
+    return node
+
+
+def ranges_match_slices(s: Setup) -> None:
+    model = s.train(rounds=s.rounds + 3)
+    for start, stop in [(0, 1), (0, 3), (1, 3), (2, s.rounds + 3)]:
+        wanted, what = s.margins(model[start:stop]), f"rounds {start} to {stop} and that slice"
+        expect_close(s.margins(model, iteration_range=(start, stop)), wanted, what)
+        found = model.inplace_predict(
+            s.contain(s.fresh), iteration_range=(start, stop), predict_type="margin"
+        )
+        expect_close(found, wanted, f"{what}, in place,")
+
+
+def base_margin_adds(s: Setup) -> None:
+    model = s.train()
+    shape = s.margins(model).shape
+    offsets = np.random.RandomState(0).rand(*shape).astype("float32")
+    shifted, unshifted = (
+        model.predict(s.plain(base_margin=margin), output_margin=True)
+        for margin in (offsets, 0 * offsets)
+    )
+    expect_close(shifted, unshifted + offsets, "margins from base_margin and those plus it")
+    found = model.inplace_predict(
+        s.contain(s.fresh), predict_type="margin", base_margin=s.beside(offsets)
+    )
+    expect_close(found, shifted, "margins from base_margin, in place and from a DMatrix,")
+
+
+def missing_marker_matches_nan(s: Setup) -> None:
+    model = s.train()
+    marked, fresh = (np.where(np.isnan(x), np.float32(-99), x) for x in (s.x, s.fresh))
+    found = model.inplace_predict(s.contain(fresh), missing=-99, predict_type="margin")
+    expect_close(found, s.margins(model), "predictions with missing=-99 and with NaN")
+    other = s.train(s.matrix(marked, missing=-99))
+    expect_close(s.margins(other), s.margins(model), "models from missing=-99 and from NaN")
+
+
+def cpu_predicts_alike(s: Setup) -> None:
+    model = s.train()
+    other = xgb.Booster({"nthread": 1}, model_file=model.save_raw("ubj"))
+    for way in ("output_margin", "pred_contribs"):
+        found, wanted = (each.predict(s.plain(), **{way: True}) for each in (model, other))
+        expect_close(found, wanted, f"{way} on the training device and on the CPU", 1e-3)
+
+
+def levels_are_recoded(s: Setup) -> None:
+    model, frame = s.train(), s.contain(s.fresh)
+    wanted = on_host(model.inplace_predict(frame))
+    for name in frame.select_dtypes("category").columns:
+        frame[name] = frame[name].cat.reorder_categories(frame[name].cat.categories[::-1])
+    what = "predictions with levels in another order and in that of training"
+    expect_close(model.inplace_predict(frame), wanted, what)
+    expect_close(model.predict(xgb.DMatrix(frame, **s.options)), wanted, what)
+    for copy in (xgb.Booster(model_file=model.save_raw("json")), model[: s.rounds]):
+        expect_close(copy.inplace_predict(frame), wanted, f"a copy's {what}")
+
+
+def more_columns_are_refused(s: Setup) -> None:
+    model, wider = s.train(), s.contain(np.hstack([s.fresh, s.fresh]))
+    expect_refusal(lambda: model.inplace_predict(wider), "predicting twice the columns in place")
+    expect_refusal(lambda: model.predict(xgb.DMatrix(wider)), "predicting twice the columns")

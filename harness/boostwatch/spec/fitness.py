@@ -1,0 +1,39 @@
+"""Refuses a case whose variants or invariant do not suit the rest of it."""
+
+from boostwatch.errors import BadInputError
+from boostwatch.spec.cases import Work
+from boostwatch.spec.invariants import INVARIANTS, what_is_missing
+from boostwatch.spec.strict import suggest
+from boostwatch.spec.variants import DTYPES, PLAIN_ONLY, STORAGES, why_no_dtype, why_no_oddity
+
+_MOST_VALUES_FOR_AN_INVARIANT = 2**24
+
+
+def check_variants(work: Work, where: str) -> None:
+    def require(key: str, missing: str | None) -> None:
+        if missing:
+            raise BadInputError(f"{where}: {key} = {getattr(work, key)!r} needs {missing}")
+
+    for key, known in [
+        ("dtype", DTYPES[work.input]),
+        ("storage", STORAGES[work.input]),
+        ("invariant", list(INVARIANTS)),
+    ]:
+        if (value := getattr(work, key)) is not None and value not in known:
+            scope = "" if key == "invariant" else f" for {work.input} input"
+            raise BadInputError(
+                f"{where}: `{key}` cannot be {value!r}{scope}. {suggest(value, known)}"
+            )
+    if work.predict:
+        is_able = work.params.get("booster") != "gblinear" and work.storage not in PLAIN_ONLY
+        require("predict", None if is_able else "a tree booster, and storage by rows")
+    if not (recipe := work.dataset.recipe):
+        for key in ("dtype", "oddity", "invariant"):
+            require(key, getattr(work, key) and "a synthetic dataset")
+        return
+    require("dtype", work.dtype and why_no_dtype(recipe, work.oddity, work.input, work.dtype))
+    require("oddity", work.oddity and why_no_oddity(recipe, work.oddity))
+    if work.invariant:
+        if (work.rows + work.holdout_rows) * work.cols > _MOST_VALUES_FOR_AN_INVARIANT:
+            require("invariant", f"at most {_MOST_VALUES_FOR_AN_INVARIANT:,} values in all")
+        require("invariant", what_is_missing(work))
