@@ -15,8 +15,9 @@ from test_compare import found
 from test_reports import invoke
 
 SLEEP = "import os, time; time.sleep({} * float(os.environ.get('SLOWER_HOST', 1)))"
-# Only the sleep is judged closely, as the tests share their machine.
-STEADY = {"time": "1000%", "train_time": "30%"}
+# Only the sleep is judged closely: the tests share their machine, and each suspect costs bouts.
+LOOSE = dict.fromkeys(("time", "memory", "leak"), "1000%")
+STEADY = LOOSE | {"train_time": "30%"}
 
 
 def night(folder, build, *arguments, benches=None, **options):
@@ -127,13 +128,13 @@ def test_build_that_fails_only_when_a_suspect_is_confirmed_is_red(tmp_path, firs
 
 def test_vanished_case_and_new_skip_fail_until_accepted(tmp_path):
     benches = {"kept": {}, "gone": {"rows": 100}, "paged": {"matrix": "external"}}
-    assert run(tmp_path, benches, thresholds={"time": "1000%"}).code == 0
+    assert run(tmp_path, benches, thresholds=LOOSE).code == 0
     assert run(tmp_path, benches, "--only", "kept").code == 0
     del benches["gone"]
     older = inject(tmp_path / "older", on_import="__version__ = '2.1.0'")
     for _ in range(2):
-        done = run(tmp_path, benches, "--xgboost", older, thresholds={"time": "1000%"})
+        done = run(tmp_path, benches, "--xgboost", older, thresholds=LOOSE)
         regressed = found(done, "regressed")
         assert (done.code, set(regressed)) == (1, {("gone", "outcome"), ("paged", "outcome")})
     assert accept(tmp_path, "--reason", "dropped").exit_code == 0
-    assert run(tmp_path, benches, "--xgboost", older, thresholds={"time": "1000%"}).code == 0
+    assert run(tmp_path, benches, "--xgboost", older, thresholds=LOOSE).code == 0

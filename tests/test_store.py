@@ -18,6 +18,7 @@ from boostwatch.store import Store
 from driving import boostwatch, finish, run, start, write_suite
 from history import next_night, write_history
 from injection import inject
+from test_history import LOOSE
 
 FORMAT_1 = Path(__file__).parent / "stored" / "format-1"
 SEEDS = {name: {"seed": seed} for seed, name in enumerate("abcd")}
@@ -205,7 +206,7 @@ def test_resume_reuses_neither_a_changed_case_nor_another_build(tmp_path, finish
     assert changed.cases["b"]["rounds"] == 4
     with (build / "xgboost" / "__init__.py").open("a") as file:
         file.write("\n# rebuilt")
-    rebuilt = run(tmp_path, benches, "--xgboost", build, "--resume")
+    rebuilt = run(tmp_path, benches, "--xgboost", build, "--resume", thresholds=LOOSE)
     assert rebuilt.cases["a"]["metrics"] != first["a"]["metrics"]
 
 
