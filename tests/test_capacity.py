@@ -42,9 +42,9 @@ def question(folder, **keys):
 @pytest.mark.parametrize(
     ("bend", "phase", "runs"),
     [
-        (lambda rows, name, size: size, "matrix", 4),
-        (lambda rows, name, size: size + 300 * rows * (name == "train_device_peak"), "train", 4),
-        (lambda rows, name, size: size / 5, "matrix", 6),
+        (lambda rows, name, size: size, "matrix", 5),
+        (lambda rows, name, size: size + 300 * rows * (name == "train_device_peak"), "train", 5),
+        (lambda rows, name, size: size / 5, "matrix", 7),
         # What small runs cannot show: a jump, and a sketch that takes whatever is free.
         (lambda rows, name, size: size * (50 if rows > 10**8 and "ing" in name else 1), "data", 14),
         (

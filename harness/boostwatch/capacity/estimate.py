@@ -20,7 +20,8 @@ _COPIES_TO_MAKE = {"numpy": 0, "cupy": 0, "cudf": 1, "scipy": 1.2, "pandas": 2}
 
 def estimate(work: Work) -> Sizes:
     shape, is_gpu = Shape.of(work), work.device == "cuda"
-    resting = {"host": _PROCESS[work.device] + _FRAME_LIBRARY * (work.input != "numpy")}
+    has_frames = work.input not in ("numpy", "cupy", "scipy") or work.engine != "local"
+    resting = {"host": _PROCESS[work.device] + _FRAME_LIBRARY * has_frames}
     peaks = {"host": _staging_peaks(shape) if is_gpu else cpu_peaks(shape)}
     if is_gpu:
         resting["device"], peaks["device"] = _CUDA_CONTEXT, gpu_peaks(shape)

@@ -15,8 +15,8 @@ from boostwatch.spec.records import Machine, Problem
 from boostwatch.units import format_bytes
 
 _GRAIN = 2**28
-_CLUSTER_BYTES = 400 * 2**20
-"""The driver and the scheduler, which count towards `memory_limit` too."""
+_DRIVER, _IDLE_WORKER = 240 * 2**20, 205 * 2**20
+"""On a cluster, `memory_limit` counts the driver, and what the workers grow by."""
 
 
 def free_host_memory(machine: Machine) -> int:
@@ -29,7 +29,7 @@ def room_now(planned: PlannedCase, machine: Machine, host: int) -> Room:
     """`host` is for all of the case's processes."""
     work = planned.case.work
     if work.engine != "local":
-        host = (host - _CLUSTER_BYTES) // work.devices
+        host = (host - _DRIVER) // work.devices + _IDLE_WORKER
     free = [gpu.memory - bytes_used(gpu) for gpu in planned.gpus_in(machine)]
     return {"host": host, "device": min([*free, work.device_budget or 2**63])}
 

@@ -16,7 +16,7 @@ from boostwatch.units import format_bytes
 STEP = 1.05
 """The answer fits, and this many times as much does not."""
 OUT_OF_MEMORY = ("host_oom", "device_oom")
-_SMALL_SHARES = (1 / 32, 1 / 6)
+_SMALL_SHARES = (1 / 64, 1 / 12, 1 / 3)
 """Of the expected limit, for the runs that the model is fitted to."""
 _FEWEST_ROWS = 100
 _LONGEST_LEAP = 16
@@ -67,7 +67,7 @@ class _Search:
         self.model = Model()
         self.attempts: list[Attempt] = []
         self.fits, self.fails = 0, MOST_ROWS
-        self._rise = self._fall = STEP
+        self._rise, self._fall = STEP, STEP - 0.002  # rows are rounded down
         """Squared at each use, so that a wrong model costs few runs."""
 
     def add(self, attempt: Attempt) -> None:
@@ -76,6 +76,7 @@ class _Search:
             self.fails = attempt.rows
         else:
             self.fits = attempt.rows
+        if attempt.sizes:
             self.model.learn(structs.replace(self._work, rows=attempt.rows), attempt.sizes)
 
     @property
@@ -120,7 +121,7 @@ class _Search:
         if limit < fits * STEP:
             rows, self._rise = min(fits * self._rise, middle), self._rise**2
         elif limit / math.sqrt(STEP) * STEP >= fails:
-            rows, self._fall = max(math.ceil(fails / self._fall), middle), self._fall**2
+            rows, self._fall = max(fails / self._fall, middle), self._fall**2
         else:
             rows = limit / math.sqrt(STEP)  # so that the limit is midway to the run that follows
         return min(rows, fits * _LONGEST_LEAP)
