@@ -166,13 +166,12 @@ class Comparer:
         )
         play = _Play(context, self.base, self.head, len(matches), cases, len(pending))
         light = [match for match in pending if suits_lanes(match.planned, self.base)]
+        rest = [match for match in pending if not suits_lanes(match.planned, self.base)]
         try:
             with contextlib.closing(context.store.create(header)) as journal:
                 if len(light) >= CASES_TO_REPAY_A_LANE:
                     play.in_lanes(light, journal.add)
-                    play.in_turns(
-                        [m for m in pending if not suits_lanes(m.planned, self.base)], journal.add
-                    )
+                    play.in_turns(rest, journal.add)
                 else:
                     play.in_turns(pending, journal.add)
         finally:

@@ -34,6 +34,7 @@ class PlannedCase(Struct, frozen=True):
     where: str
     rules: dict[str, Rule]
     known: tuple[KnownFailure, ...]
+    is_optional: bool = False
 
     @property
     def is_timed(self) -> bool:
@@ -97,7 +98,8 @@ def plan_cases(
     planned = []
     for bench in filter(resolver.belongs_here, benches):
         settings, (work, axes) = bench.settings, resolver.work_of(bench)
-        samples = 0 if work.probe or work.invariant else settings.samples
+        samples = None if settings.samples == "auto" else settings.samples
+        samples = 0 if work.probe or work.invariant else samples
         rules = rules_for(work.device, work.engine, bench.thresholds)
         if samples == 0:
             rules = {"loss": rules["loss"]} if "loss" in bench.thresholds else {}
@@ -112,6 +114,7 @@ def plan_cases(
                 where=bench.where,
                 rules=rules,
                 known=bench.known,
+                is_optional=settings.optional,
             )
         )
     return planned
@@ -152,11 +155,14 @@ def _obstacle(work: Work, machine: Machine) -> Problem | None:
     return Problem.skip("machine", work.dataset.absent) if work.dataset.absent else None
 
 
-def missing_software(work: Work, machine: Machine, build: Build) -> Problem | None:
+def missing_software(
+    work: Work, machine: Machine, build: Build, is_optional: bool = False
+) -> Problem | None:
     present = {re.sub(r"-cu\d+$", "", name) for name in build.packages}
     for package, remedy in packages_for(work).items():
         if package not in present:
-            return Problem.skip("machine", f"{package} is not installed: {remedy}")
+            reason = f"{package} is not installed: {remedy}"
+            return Problem.skip("nobody" if is_optional else "machine", reason)
     place = machine.places_for(work.engine)[0]
     if work.device == "cuda" and (problem := gpu_problem(place, build)):
         return Problem.skip("machine", problem)

@@ -247,7 +247,7 @@ def _check_that_agreement_is_due(bench: Bench, work: Work) -> None:
 def _input(settings: Settings, dataset: Dataset, device: Device) -> Input:
     if settings.input == "frame":
         return "cudf" if device == "cuda" else "pandas"
-    if settings.input:
+    if settings.input and settings.input != "array":
         return settings.input
     if dataset.is_sparse:
         return "scipy"

@@ -72,7 +72,7 @@ def read_question(
             structs.replace(bench, axes=bench.axes | shown),
             capacity=True,
             rounds=rounds or bench.settings.rounds,
-            samples=None,
+            samples="auto",
             checks=(),
             signal_from=None,
             fallback_rows=None,

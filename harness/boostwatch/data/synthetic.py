@@ -110,7 +110,7 @@ class Synthetic:
         shares = {
             "binary": [1 - recipe.positive],
             "multiclass": [step / recipe.classes for step in range(1, recipe.classes)],
-            "ranking": list(_RELEVANCE_SHARES),
+            "ranking": list(_RELEVANCE_SHARES[: recipe.relevance]),
         }[recipe.task]
         keys = [np.uint64(key) for key in _keys(-1)]
         scores = self._labels(keys, 0, _PILOT_ROWS, self._backend.xp.asarray(no_cuts))

@@ -51,7 +51,7 @@ def _of_rows(name: str, y: Array, p: Array, weight: Array) -> Any:
         "gamma-deviance": lambda: 2 * (np.log(p / y) + y / p - 1),
         "tweedie-nloglik@1.5": lambda: 2 * y / np.sqrt(p) + 2 * np.sqrt(p),
     }
-    mean = np.average(terms[name](), weights=weight)  # type: ignore[no-untyped-call]
+    mean = np.average(terms[name](), weights=weight)
     return np.sqrt(mean) if name.startswith("rms") else mean
 
 

@@ -163,7 +163,7 @@ def scale_pos_weight_matches_weights(s: Setup) -> None:
 
 def category_splits_are_limited(s: Setup) -> None:
     def widest(model: Model) -> int:
-        return max(size for tree in trees_of(model) for size in tree["categories_sizes"])
+        return max(int(size) for tree in trees_of(model) for size in tree["categories_sizes"])
 
     found = widest(s.train(max_cat_to_onehot=1000))
     expect(found == 1, f"a one-hot split has {found} levels")

@@ -62,7 +62,7 @@ class Setup:
         """Of the fresh rows, or of others."""
         return xgb.DMatrix(self.contain(self.fresh if x is None else x), **self.options | fields)
 
-    def train(self, matrix: Any = None, rounds: int | None = None, **params: Any) -> Model:
+    def train(self, matrix: Any = None, rounds: Any = None, **params: Any) -> Model:
         matrix = self.matrix() if matrix is None else matrix
         return xgb.train(self.params | params, matrix, self.rounds if rounds is None else rounds)
 

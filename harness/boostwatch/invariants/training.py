@@ -99,14 +99,11 @@ def predictions_follow_the_link(s: Setup) -> None:
 def intercept_is_the_best_constant(s: Setup) -> None:
     weight, objective = s.fields.get("weight"), s.params["objective"]
     found = s.train(rounds=1, eta=0).predict(s.plain(s.fresh[:1])).ravel()
+    wanted: Array = [np.average(s.y, weights=weight)]
     if objective == "multi:softprob":
-        wanted = np.bincount(s.y.astype(int), weight) / np.sum(
-            len(s.y) if weight is None else weight
-        )
+        wanted = np.average(s.y[:, None] == np.arange(len(found)), 0, weight)
     elif objective == "reg:absoluteerror":
         found, wanted = [np.average(s.y < found, weights=weight)], [0.5]
-    else:
-        wanted = [np.average(s.y, weights=weight)]
     expect_close(found, wanted, "the default intercept and the best constant", 0.01)
 
 

@@ -33,6 +33,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     positive: Annotated[float, Meta(ge=0.001, le=0.999)] = 0.5
     classes: Annotated[int, Meta(ge=2, le=1000)] = 5
     group: Annotated[int, Meta(ge=2, le=100_000)] = 20
+    relevance: Annotated[int, Meta(ge=1, le=4)] = 4
     skew: Annotated[float, Meta(ge=0, le=4)] = 0.0
     weighted: bool = False
 
@@ -41,6 +42,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
             ("positive", "binary", self.positive != 0.5),
             ("classes", "multiclass", self.classes != 5),
             ("group", "ranking", self.group != 20),
+            ("relevance", "ranking", self.relevance != 4),
             ("skew", "regression", self.skew != 0),
         ]:
             if is_set and self.task != task:

@@ -56,12 +56,12 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     devices: Annotated[int, Meta(ge=1, le=MAX_PARTITIONS)] = 1
     engine: Engine | None = None
-    input: Input | Literal["frame"] | None = None
+    input: Input | Literal["array", "frame"] | None = None
     matrix: Matrix | None = None
     threads: Annotated[int, Meta(ge=1, le=4096)] | None = None
     rounds: Count = 10
     seed: Annotated[int, Meta(ge=0, le=2**31 - 1)] = 0
-    samples: Annotated[int, Meta(ge=0, le=2**31 - 1)] | None = None
+    samples: Annotated[int, Meta(ge=0, le=2**31 - 1)] | Literal["auto"] = "auto"
     timeout: Annotated[float, Meta(gt=0, le=1e7)] = 300.0
     memory_limit: Size | None = None
     fallback_rows: Size | None = None
@@ -80,6 +80,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     predict: Way | Literal["in_place"] = "in_place"
     invariant: str | None = None
     only_on: Device | None = None
+    optional: bool = False
     combine: Literal["all", "pairwise"] = "all"
     checks: tuple[Check, ...] = ()
     params: dict[str, Any] = {}
@@ -118,10 +119,15 @@ class Suite(Struct, frozen=True):
 def load_suite(name_or_path: str, only: Sequence[str] = ()) -> Suite:
     path = _locate(name_or_path)
     document = read_toml(path)
-    refuse_unknown_keys(document, ["bench", "known_failure"], str(path))
+    refuse_unknown_keys(document, ["bench", "defaults", "known_failure"], str(path))
     tables = document.get("bench")
     if not (tables and _is_list_of_tables(tables)):
         raise BadInputError(f"{path}: a suite needs at least one [[bench]] table")
+    defaults = document.get("defaults", {})
+    if not isinstance(defaults, dict):
+        raise BadInputError(f"{path}: write `defaults` as one [defaults] table")
+    refuse_unknown_keys(defaults, Settings.__struct_fields__, f"{path}: [defaults]")
+    tables = [defaults | table for table in tables]
     if sum(map(_count_cases, tables)) > MAX_CASES:
         raise BadInputError(f"{path}: its axes make more cases than the limit of {MAX_CASES:,}")
     benches: dict[str, Bench] = {}

@@ -92,7 +92,8 @@ class Supervisor:
     def obstacle(self, planned: PlannedCase) -> Problem | None:
         """What stops the case before any worker is started."""
         if planned.skip or isinstance(self.import_result, Build):
-            return planned.skip or missing_software(planned.case.work, self.machine, self.build)
+            work, is_optional = planned.case.work, planned.is_optional
+            return planned.skip or missing_software(work, self.machine, self.build, is_optional)
         return self.import_result
 
     def expect(self, cases: Sequence[PlannedCase]) -> None:
