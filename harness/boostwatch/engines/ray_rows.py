@@ -3,7 +3,8 @@
 import ctypes
 import mmap
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,7 +31,7 @@ class Block(NamedTuple):
     reference: Any
 
 
-def make_blocks(work: Work) -> list[Block]:
+def make_blocks(work: Work, tasks: int) -> list[Block]:
     """They stay in the object store, or spill from it. The caller sees none of their rows."""
     if not work.rows:
         return []
@@ -40,7 +41,7 @@ def make_blocks(work: Work) -> list[Block]:
     dataset = ray.data.read_datasource(
         _TrainingRows(work),
         override_num_blocks=len(_spans(work)),
-        concurrency=work.devices * work.threads,
+        concurrency=tasks,
         # The trainers, which wait meanwhile, may have reserved every CPU.
         num_cpus=0,
     ).materialize()
@@ -71,14 +72,21 @@ class StoredRows:
     def rows(self, split: Split, start: int, stop: int) -> Rows:
         if split == "holdout" or start == stop:
             return self._direct.rows(split, start, stop)
-        # One block at a time, as the store cannot spill those that are being read.
-        parts = [
-            _fields_of(block, start, stop)
-            for block in self._blocks
-            if block.start < stop and start < block.stop
-        ]
-        fields = {name: np.concatenate([part.pop(name) for part in parts]) for name in [*parts[0]]}
-        if "lengths" in fields:
+        fields: dict[str, Array] = {}
+        ragged, done = defaultdict(list), 0
+        for batch in _read(self._blocks, start, stop):
+            for name, column in zip(batch.column_names, batch.columns, strict=True):
+                if pa.types.is_large_list(column.type):
+                    ragged[name].append(np.array(column.flatten()))
+                    continue
+                # Straight into place: a second copy would double the data, and blur the peaks.
+                view = _view_of(column)
+                if name not in fields:
+                    fields[name] = np.empty((stop - start, *view.shape[1:]), view.dtype)
+                fields[name][done : done + len(view)] = view
+            done += batch.num_rows
+        if ragged:
+            fields |= {name: np.concatenate(parts) for name, parts in ragged.items()}
             fields["starts"] = np.concatenate([[0], fields.pop("lengths").cumsum()])
         return Rows(**{name: self._xp.asarray(array) for name, array in fields.items()})
 
@@ -109,7 +117,8 @@ def _spans(work: Work) -> list[range]:
 def _make_tables(work: Work, span: range) -> list[pa.Table]:
     source = source_of(work.dataset, work.cols, work.seed, "numpy")
     fields = dict(vars(source.rows("train", span.start, span.stop)))
-    starts = fields.pop("starts")
+    if (starts := fields.pop("starts")) is not None:
+        fields["lengths"] = np.diff(starts)
 
     def column(name: str, array: Array) -> pa.Array:
         if array.ndim == 2:
@@ -120,19 +129,20 @@ def _make_tables(work: Work, span: range) -> list[pa.Table]:
     return [pa.table({k: column(k, array) for k, array in fields.items() if array is not None})]
 
 
-def _fields_of(block: Block, start: int, stop: int) -> dict[str, Array]:
-    """Copies of what the block has of these rows."""
-    first = max(start, block.start)
-    table, fields = ray.get(block.reference).slice(first - block.start, stop - first), {}
-    for name in table.column_names:
-        column, shape = table[name].combine_chunks(), [-1]
-        if pa.types.is_large_list(column.type):
-            fields["lengths"], column = np.array(column.value_lengths()), column.flatten()
-        elif pa.types.is_fixed_size_list(column.type):
-            column, shape = column.flatten(), [-1, column.type.list_size]
-        fields[name] = np.array(column).reshape(shape)
-    _unmap_store()
-    return fields
+def _read(blocks: Sequence[Block], start: int, stop: int) -> Iterator[pa.RecordBatch]:
+    """One block at a time, as the store cannot spill those that are being read."""
+    for block in blocks:
+        if (first := max(start, block.start)) < min(stop, block.stop):
+            yield from (
+                ray.get(block.reference).slice(first - block.start, stop - first).to_batches()
+            )
+            _unmap_store()
+
+
+def _view_of(column: pa.Array) -> Array:
+    if pa.types.is_fixed_size_list(column.type):
+        return np.asarray(column.flatten()).reshape(-1, column.type.list_size)
+    return np.asarray(column)
 
 
 def _unmap_store() -> None:

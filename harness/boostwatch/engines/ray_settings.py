@@ -15,7 +15,8 @@ _ENVIRONMENT = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
     # A worker does not answer during a step, and a hang is for the supervisor to name.
-    "RAY_TRAIN_WORKER_HEALTH_CHECK_TIMEOUT_S": "1e9",
+    "RAY_TRAIN_WORKER_HEALTH_CHECK_TIMEOUT_S": "1e6",
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "1e6",
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
     "RAY_TRAIN_ENABLE_PRINT_PATCH": "0",
 }

@@ -44,6 +44,9 @@ class RayTeam(ClusterTeam):
         log = f"/proc/{os.getpid()}/fd/2" if access.is_own else None
         self._call(self._workers, ray_station.open_station, request, log)
         self._blocks: list[ray_rows.Block] = []
+        self._tasks = work.devices * work.threads
+        if access.is_own:  # each task is a process, and workers may outnumber cores
+            self._tasks = min(self._tasks, len(os.sched_getaffinity(0)))
         self._stopwatch = Stopwatch()
         self._most_stored = self._most_spilled = 0
 
@@ -59,7 +62,8 @@ class RayTeam(ClusterTeam):
         self._work = work
         with self._driving("data"):
             self._stopwatch.start()
-            blocks = self._blocks = ray_rows.make_blocks(work)
+            with _unwrapped():
+                blocks = self._blocks = ray_rows.make_blocks(work, self._tasks)
             self._stopwatch.stop("data")
             self.each(lambda station: station.load_blocks(work, blocks))
 
@@ -112,16 +116,24 @@ class RayTeam(ClusterTeam):
         """Raises what the worker raised, or names its loss."""
         phase = self._beacon.phase
         try:
-            ray.get(future)
-        except ray.exceptions.RayTaskError as error:
-            error.cause.add_note(error.traceback_str)
-            raise error.cause from None
+            with _unwrapped():
+                ray.get(future)
         except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError) as error:
             is_full = "low on memory" in str(error)
             cause = f"Ray worker {rank} was lost" + ": Ray ended it for lack of memory" * is_full
             outcome = "host_oom" if is_full else "crash"
             problem = Problem(outcome, Problem.blame_in(phase), cause, phase, str(error))
             raise ProblemError(problem) from None
+
+
+@contextlib.contextmanager
+def _unwrapped() -> Iterator[None]:
+    """An error's own type and first line are what names the outcome."""
+    try:
+        yield
+    except ray.exceptions.RayTaskError as error:
+        error.cause.add_note(error.traceback_str)
+        raise error.cause from None
 
 
 def _wait_for_room(count: int, needs: dict[str, int]) -> None:

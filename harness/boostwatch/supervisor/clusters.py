@@ -9,6 +9,7 @@ import msgspec
 import psutil
 
 from boostwatch import machine
+from boostwatch.engines import ray_nodes
 from boostwatch.spec.cases import ClusterShape, Work
 from boostwatch.spec.records import Gpu, Problem
 from boostwatch.supervisor import outcomes
@@ -47,6 +48,7 @@ class OwnCluster:
 
     def access(self, work: Work, gpus: tuple[Gpu, ...]) -> ClusterAccess:
         is_healthy = all(worker.is_running() for worker in self._workers)
+        is_healthy &= not self._ray or self._ray.is_alive
         if self._running and self._running[0] == work.cluster_shape and is_healthy:
             if self._ray:
                 self._ray.end_trainers()
@@ -87,6 +89,9 @@ class OwnCluster:
                 time.sleep(_LAST_WORDS_SECONDS / len(workers))
         time.sleep(_LAST_WORDS_SECONDS)
         log, kernel_ran_out = read_log(), machine.oom_kills() > self._oom_kills
+        if self._ray and not (self._ray.is_alive or kernel_ran_out):
+            self.stop()
+            return Problem("error", "machine", ray_nodes.SCHEDULER_LOST, problem.phase)
         deaths = [(code, rank) for rank, code in enumerate(self.stop()) if code is not None]
         if problem.outcome == "hang" and not deaths:
             return outcomes.from_stuck_workers(problem, log, "ray" if is_ray else "dask")

@@ -27,6 +27,12 @@ class RayProcesses:
         self._listed: list[psutil.Process] = []
         self._listed_at = 0.0
 
+    @property
+    def is_alive(self) -> bool:
+        with contextlib.suppress(psutil.Error):
+            return any(raylet.status() != psutil.STATUS_ZOMBIE for raylet in self._raylets)
+        return False
+
     def trainers(self) -> list[psutil.Process]:
         found = []
         for process in self._children():
