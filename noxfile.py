@@ -73,7 +73,7 @@ def selfbench(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the tests, with those for a GPU where there is one."""
     extras = gpu_extras()
-    install(session, "test", *extras)
+    install(session, "test", *extras, *["ray"] * ("slow" in session.posargs))
     in_parallel = [] if extras else ["-n", "2", "--dist", "loadfile"]
     keep_bytecode = {"PYTHONDONTWRITEBYTECODE": None}  # the tests start hundreds of interpreters
     session.run("python", "-m", "pytest", *in_parallel, *session.posargs, env=keep_bytecode)
