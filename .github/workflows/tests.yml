@@ -11,7 +11,7 @@ permissions:
 jobs:
   cpu:
     runs-on: ubuntu-latest
-    timeout-minutes: 20
+    timeout-minutes: 30
     strategy:
       fail-fast: false
       matrix:
@@ -24,4 +24,7 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: .ci/run
+      # The tests of Ray run in a network namespace, and skip where they may not make one.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+        continue-on-error: true
       - run: .venv/bin/python -m nox -s tests -- -m slow
