@@ -71,6 +71,9 @@ def likely_need(work: Work) -> Need:
     recipe = work.dataset.recipe
     has_gaps = not recipe or recipe.missing > 0 or recipe.density < 1
     pages = cells if work.matrix == "external" else 0
+    if work.engine == "ray" and not work.batch_rows:
+        # The object store has a copy, and rows pass through the host on their way to a GPU.
+        least = Need(least.host + cells * (8 if work.input in DEVICE_INPUTS else 4), least.device)
     if work.device == "cpu":
         # Bins take four bytes once any value is missing, and are kept by row and by column.
         return Need(least.host + (cells - pages) * (7 if has_gaps else 1) + 16 * work.rows, 0)
