@@ -16,14 +16,14 @@ from typing import TypeVar
 import msgspec
 
 from boostwatch.errors import BadInputError, CannotMeasureError
-from boostwatch.spec.findings import Bout, Comparison, Finding, Judgement
+from boostwatch.spec.findings import Bout, Comparison, Exhibit, Finding, Judgement, Ruling
 from boostwatch.spec.records import Record, Run
 
 FORMAT = 1
 _USUAL_START = re.compile(rb'\{"format":%d,"crc32":([1-9]\d{0,9}),"data":' % FORMAT)
 
-Header = TypeVar("Header", Run, Comparison, Judgement)
-Entry = TypeVar("Entry", Record, Bout, Finding)
+Header = TypeVar("Header", Run, Comparison, Judgement, Ruling)
+Entry = TypeVar("Entry", Record, Bout, Finding, Exhibit)
 T = TypeVar("T")
 
 
@@ -46,7 +46,7 @@ class StoredRun:
 class Journal:
     """A new file, which no other process writes. An entry is on disk when `add` returns."""
 
-    def __init__(self, folder: Path, header: Run | Comparison | Judgement) -> None:
+    def __init__(self, folder: Path, header: Run | Comparison | Judgement | Ruling) -> None:
         is_later = isinstance(header, Run) and header.cut  # it has to sort after the records
         moment = datetime.now(UTC) if is_later else header.started
         stamp = f"{moment:%Y%m%dT%H%M%S.%f}Z-{secrets.token_hex(4)}"
@@ -59,7 +59,7 @@ class Journal:
             os.fsync(descriptor)
             os.close(descriptor)
 
-    def add(self, *entries: Record | Bout | Finding) -> None:
+    def add(self, *entries: Record | Bout | Finding | Exhibit) -> None:
         with self._explaining_errors():
             self._append(entries)
 
@@ -98,7 +98,7 @@ class Store:
         self.folder, self._on_damage = folder, on_damage
         self._reported: set[str] = set()
 
-    def create(self, header: Run | Comparison | Judgement) -> Journal:
+    def create(self, header: Run | Comparison | Judgement | Ruling) -> Journal:
         return Journal(self.folder, header)
 
     def read(

@@ -8,6 +8,7 @@ import typer
 from boostwatch import __version__
 from boostwatch.cli.capacity import capacity
 from boostwatch.cli.data import data
+from boostwatch.cli.faults import hunt
 from boostwatch.cli.options import (
     BUILD_HELP,
     BUILDS,
@@ -218,5 +219,6 @@ def doctor(
         raise typer.Exit(doctor(xgboost, results, as_json))
 
 
+app.command(epilog=BUILDS)(hunt)
 app.command(epilog=BUILDS)(capacity)
 app.add_typer(data, name="data")

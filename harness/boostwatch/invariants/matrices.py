@@ -1,6 +1,7 @@
 """A matrix holds what it was given, whatever the container and the kind."""
 
 import tempfile
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,7 @@ def matrix_returns_its_values(s: Setup) -> None:
 
 def input_is_left_alone(s: Setup) -> None:
     features, labels = s.contain(s.x.copy()), s.y.copy()
-    kind = xgb.QuantileDMatrix if s.quantile else xgb.DMatrix
-    model = xgb.train(s.params, kind(features, labels, **s.fields, **s.options, **s.bins()), 2)
+    model = replace(s, contain=lambda _: features, y=labels).train()
     expect_close(labels, s.y, "the labels after training and before", 0)
     found = model.predict(xgb.DMatrix(features, **s.options), output_margin=True)
     expect_close(found, s.margins(model, s.x), "predictions of used input and of a fresh copy")

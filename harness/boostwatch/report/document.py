@@ -28,7 +28,7 @@ def run_document(results: Sequence["Result"], code: Exit) -> Document:
     return {
         "exit_code": code,
         "cases": [
-            _record(record, result.stored.run.build) | {"run": result.stored.run.id}
+            record_document(record, result.stored.run.build) | {"run": result.stored.run.id}
             for result in results
             for record in result.stored.in_order()
         ],
@@ -46,7 +46,7 @@ def comparison_document(
     matches: Sequence["Match"], builds: Mapping[str, Build], findings: Sequence[Finding], code: Exit
 ) -> Document:
     cases = [
-        _record(pooled([getattr(bout, side) for bout in match.bouts]), build)
+        record_document(pooled([getattr(bout, side) for bout in match.bouts]), build)
         | {"side": side, "bouts": len(match.bouts)}
         for side, build in builds.items()
         for match in matches
@@ -69,7 +69,7 @@ def error_document(message: str, code: Exit) -> Document:
     return {"exit_code": code, "cases": [], "findings": [], "error": message}
 
 
-def _record(record: Record, build: Build) -> Document:
+def record_document(record: Record, build: Build) -> Document:
     return _case(record.case, record.problem) | {
         "outcome": record.outcome,
         "build": build.spec,

@@ -55,6 +55,21 @@ class Comparison(Struct, frozen=True):
     machine: Machine
 
 
+class Ruling(Struct, frozen=True):
+    """Heads the faults that a comparison or a hunt has found."""
+
+    started: datetime
+    suite: str
+    machine: Machine
+    head: Build
+    base: Build | None = None
+
+
+class Exhibit(Struct, frozen=True):
+    finding: Finding
+    head: Record
+
+
 class Judgement(Struct, frozen=True):
     """Heads the findings of a run, or those that a person has accepted."""
 

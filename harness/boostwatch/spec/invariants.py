@@ -106,6 +106,11 @@ class Invariant(NamedTuple):
     since: tuple[int, ...]
     """The first release that documents it."""
 
+    @property
+    def holds_for_any_rows(self) -> bool:
+        """Ties between splits can part two models that should be the same, when rows are few."""
+        return not {"signal", "coarse"}.intersection(self.needs)
+
 
 def _listed(module: str, **needs: str) -> dict[str, Invariant]:
     """A number among the needs is a release."""
@@ -194,9 +199,9 @@ INVARIANTS = {
         gamma_holds=f"{_EFFECT} simple",
         leaves_are_regularized=f"{_EFFECT} squared",
         subsample_takes_its_share=f"{_EFFECT} squared unweighted",
-        columns_are_sampled=f"{_EFFECT} simple",
-        feature_weights_steer_sampling=f"{_EFFECT} simple",
-        seed_changes_samples=_EFFECT,
+        columns_are_sampled=f"{_EFFECT} simple bins",
+        feature_weights_steer_sampling=f"{_EFFECT} simple bins",
+        seed_changes_samples=f"{_EFFECT} bins",
         monotone_constraints_hold="signal trees scalar numbers simple",
         interaction_constraints_hold="signal trees scalar",
         max_bin_limits_thresholds=f"{_EFFECT} bins floats squared",

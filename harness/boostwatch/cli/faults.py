@@ -1,0 +1,29 @@
+"""boostwatch hunt and boostwatch repro"""
+
+from typing import Annotated
+
+import typer
+
+from boostwatch.cli.options import BUILD_HELP, RESULTS, AsJson, Results, exiting
+
+_BASE_HELP = "Report only the faults that this build does not have."
+_ONLY_HELP = "Try only cases with this setting, such as input=pandas. Repeatable."
+
+
+def hunt(
+    xgboost: Annotated[str | None, typer.Option(metavar="BUILD", help=BUILD_HELP)] = None,
+    base: Annotated[str | None, typer.Option(metavar="BUILD", help=_BASE_HELP)] = None,
+    budget: Annotated[
+        float, typer.Option(min=1, metavar="SECONDS", help="For searching and shrinking.")
+    ] = 110,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Chooses the cases.")] = 0,
+    device: Annotated[str, typer.Option(metavar="KIND", help="cpu, cuda or auto.")] = "auto",
+    only: Annotated[list[str] | None, typer.Option(metavar="PATTERN", help=_ONLY_HELP)] = None,
+    results: Results = RESULTS,
+    as_json: AsJson = False,
+) -> None:
+    """Search for a broken invariant, a crash or a hang, and shrink each."""
+    from boostwatch.commands.hunt import hunt
+
+    with exiting(as_json):
+        raise typer.Exit(hunt(xgboost, base, device, budget, seed, only or [], results, as_json))

@@ -1,0 +1,158 @@
+"""boostwatch hunt"""
+
+import contextlib
+import json
+import signal
+import tempfile
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import hypothesis.configuration
+from msgspec import structs
+
+from boostwatch.builds.installing import install
+from boostwatch.builds.specs import INSTALLED, parse_build
+from boostwatch.errors import BadInputError, CannotMeasureError, Exit
+from boostwatch.hunting.faults import Fault
+from boostwatch.hunting.search import Hunt
+from boostwatch.hunting.space import Ground, inputs_on
+from boostwatch.hunting.trying import NAME, Trier
+from boostwatch.judge.outcomes import combined, describe, exit_code, judge_outcome
+from boostwatch.machine import describe_machine
+from boostwatch.planning import gpu_problem
+from boostwatch.report import document, terminal, verdicts
+from boostwatch.report.console import make_console, say
+from boostwatch.spec.cases import Device
+from boostwatch.spec.findings import Exhibit, Ruling
+from boostwatch.spec.records import Build, Problem, release_numbers
+from boostwatch.store import Store
+from boostwatch.supervisor.measuring import Supervisor
+from boostwatch.units import format_count
+
+_CLUSTER_SHARE = 0.25
+_LEAST_CLUSTER_SECONDS = 15.0
+"""A cluster takes a few to start, and again after each fault."""
+
+
+def hunt(
+    xgboost: str | None,
+    base: str | None,
+    device: str,
+    seconds: float,
+    seed: int,
+    only: Sequence[str],
+    results: Path,
+    as_json: bool,
+) -> Exit:
+    errors = make_console(stderr=True)
+    console, machine = errors if as_json else make_console(), describe_machine()
+
+    def tell(message: str) -> None:
+        say(errors, message)
+
+    if device not in ("auto", "cpu", "cuda"):
+        raise BadInputError(f"--device cannot be {device!r}. Use cpu, cuda or auto.")
+    specs = [parse_build(text) for text in (xgboost or INSTALLED, base) if text]
+    installations = [install(spec, machine.gpus * (device != "cpu"), tell) for spec in specs]
+    deadline, codes = time.monotonic() + seconds, []
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.ExitStack() as stack:
+        hypothesis.configuration.set_hypothesis_home_dir(
+            stack.enter_context(tempfile.TemporaryDirectory())
+        )
+        sides = [Supervisor(installation, machine, tell) for installation in installations]
+        pairs = [(side, side.twin()) for side in sides]
+        for supervisor in (supervisor for pair in pairs for supervisor in pair):
+            stack.callback(supervisor.close)
+        grounds, builds = _grounds(sides, device, seconds, seed), [side.build for side in sides]
+        ruling = Ruling(datetime.now(UTC), NAME, machine, *builds)
+        journal = stack.enter_context(contextlib.closing(Store(results, tell).create(ruling)))
+        place = terminal.describe_devices(machine, {grounds[0].device})
+        tell(f"Hunting in {builds[0].name} on {place}, with the seed {seed}")
+        trier = Trier(pairs, only)
+        search = Hunt(trier, seed, tell)
+        try:
+            for ground in grounds:
+                kept = _CLUSTER_SHARE * seconds * (ground is not grounds[-1])
+                with trier.on(ground):
+                    search.search(ground, deadline - kept)
+        except KeyboardInterrupt:
+            codes.append(Exit.INTERRUPTED)
+        faults = {f"{NAME}-{n}": fault for n, fault in enumerate(search.faults.values(), start=1)}
+        exhibits = [_exhibit(name, fault, trier, builds) for name, fault in faults.items()]
+        journal.add(*exhibits)
+    suite = results / f"{NAME}-{ruling.started:%Y%m%dT%H%M%S}.toml"
+    if faults:
+        suite.write_text(
+            "\n".join(_entry(n, f, f.signature in search.shrunk) for n, f in faults.items())
+        )
+    findings = [exhibit.finding for exhibit in exhibits]
+    code = combined([*codes, exit_code(findings, search.records)])
+    verdicts.print_findings(console, findings)
+    saved = f". The smallest case of each fault: {suite}" if faults else ""
+    verdicts.print_verdict(
+        console, code, findings, format_count(len(search.records), "case") + saved
+    )
+    if as_json:
+        cases = [
+            document.record_document(exhibit.head, builds[0])
+            | {"bench": fault.table, "shrunk": fault.signature in search.shrunk}
+            for exhibit, fault in zip(exhibits, faults.values(), strict=True)
+        ]
+        extent = {
+            "tried": len(search.records),
+            "seed": seed,
+            "suite": str(suite) if faults else None,
+        }
+        document.print_document({"exit_code": code, "cases": cases, "findings": findings} | extent)
+    return code
+
+
+def _grounds(sides: Sequence[Supervisor], asked: str, seconds: float, seed: int) -> list[Ground]:
+    """One device, and then a cluster if there is time and the builds can use one."""
+    for side in sides:
+        if isinstance(problem := side.import_result, Problem):
+            raise CannotMeasureError(f"Cannot import {side.build.spec}: {problem.cause}")
+    machine, builds = sides[0].machine, [side.build for side in sides]
+    lacks = [gpu_problem(machine, b) if machine.gpus else "no GPU is visible" for b in builds]
+    if asked == "cuda" and any(lacks):
+        raise CannotMeasureError(f"Cannot hunt on the GPU: {next(filter(None, lacks))}")
+    device: Device = "cpu" if asked == "cpu" or any(lacks) else "cuda"
+    packages = set.intersection(*(set(build.packages) for build in builds))
+    grounds = [Ground(device, inputs_on(device, packages))]
+    if _CLUSTER_SHARE * seconds >= _LEAST_CLUSTER_SECONDS and all(map(_can_use_dask, builds)):
+        if device == "cuda" and len(machine.gpus) > 1 and "dask-cuda" in packages:
+            return [*grounds, Ground("cuda", inputs_on("cuda", packages), len(machine.gpus))]
+        grounds.append(Ground("cpu", ["numpy", "pandas", "scipy"], 2 + seed % 3))
+    return grounds
+
+
+def _can_use_dask(build: Build) -> bool:
+    dask = release_numbers(build.packages.get("distributed", ""))
+    return bool(dask) and (build.release >= (3, 0, 2) or dask < (2024, 12))
+
+
+def _exhibit(name: str, fault: Fault, trier: Trier, builds: Sequence[Build]) -> Exhibit:
+    planned = trier.plan(fault.table, name)
+    assert planned
+    record = structs.replace(fault.record, case=planned.case)
+    finding = judge_outcome(record, (), builds[0].version, builds[1].name if fault.base else None)
+    assert finding
+    return Exhibit(finding, record)
+
+
+def _entry(name: str, fault: Fault, is_shrunk: bool) -> str:
+    assert fault.record.problem
+    cause = "".join(filter(str.isprintable, describe(fault.record.problem)))
+    remark = "" if is_shrunk else "# The time ran out before this case was fully shrunk.\n"
+    lines = [f"{key} = {_toml(value)}\n" for key, value in ({"name": name} | fault.table).items()]
+    return f"# {cause}\n{remark}[[bench]]\n{''.join(lines)}"
+
+
+def _toml(value: object) -> str:
+    """For plain words and numbers, and lists of them, TOML is JSON."""
+    if not isinstance(value, dict):
+        return json.dumps(value)
+    return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"

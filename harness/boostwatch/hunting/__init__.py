@@ -1,0 +1,1 @@
+"""Searches for cases that break a build, and shrinks them."""

@@ -1,0 +1,128 @@
+"""Explores with Hypothesis, and has it shrink one case of each fault."""
+
+import contextlib
+import itertools
+import json
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import hypothesis
+from hypothesis import HealthCheck, Phase, Verbosity
+
+from boostwatch.hunting.faults import Fault, signature_of
+from boostwatch.hunting.space import Ground, Table, tables
+from boostwatch.spec.records import Record
+
+_BATCH = 50
+"""Cases to a seed. To shrink one, its batch is replayed from memory."""
+_LEAST_SHRINKING_SECONDS = 4.0
+
+Attempt = Callable[[Table], tuple[Record, Record | None] | None]
+"""A table's record, and the base's if that matters. None for a table that makes no case."""
+
+
+class _FoundError(Exception):
+    pass
+
+
+class _OutOfTime(BaseException):
+    """Hypothesis would take an Exception for a failure."""
+
+
+@dataclass
+class Hunt:
+    attempt: Attempt
+    seed: int
+    say: Callable[[str], None]
+    faults: dict[str, Fault] = field(default_factory=dict)
+    shrunk: set[str] = field(default_factory=set)
+    """Those that Hypothesis could make no smaller."""
+    records: list[Record] = field(default_factory=list)
+    _known: dict[str, Fault | None] = field(default_factory=dict)
+
+    def search(self, ground: Ground, deadline: float) -> None:
+        """Half of the time that is left goes to exploring, and the rest to what that has found."""
+        batches = (f"{self.seed} {ground.devices} {number}" for number in itertools.count())
+        while (left := deadline - time.monotonic()) > 0:
+            share = 1 if left < 2 * _LEAST_SHRINKING_SECONDS else 0.5
+            found = self._explore(ground, batches, time.monotonic() + share * left)
+            for done, (signature, batch) in enumerate(found.items()):
+                share = 1 / min(len(found) - done, 6)  # most need less than theirs
+                seconds = max(share * (deadline - time.monotonic()), _LEAST_SHRINKING_SECONDS)
+                self._shrink(ground, batch, signature, min(time.monotonic() + seconds, deadline))
+
+    def _explore(self, ground: Ground, batches: Iterator[str], deadline: float) -> dict[str, str]:
+        """Each new fault's signature, with the batch that has it."""
+        found: dict[str, str] = {}
+
+        def note(table: Table) -> None:
+            fault = self._try(table, deadline)
+            if fault and fault.signature not in self.faults:
+                self.faults[fault.signature], found[fault.signature] = fault, batch
+                assert fault.record.problem
+                self.say(f"Found after {len(self.records):,} cases: {fault.record.problem.cause}")
+
+        with contextlib.suppress(_OutOfTime):
+            for batch in batches:
+                _drive(ground, batch, note)
+        return found
+
+    def _shrink(self, ground: Ground, batch: str, signature: str, deadline: float) -> None:
+        def fail(table: Table) -> None:
+            fault = self._try(table, deadline)
+            if fault and fault.signature == signature:
+                # Hypothesis tries only what is simpler than its best so far.
+                self.faults[signature] = fault
+                raise _FoundError
+
+        try:
+            _drive(ground, batch, fail)
+        except _FoundError:
+            self.shrunk.add(signature)
+        except _OutOfTime:
+            pass
+
+    def _try(self, table: Table, deadline: float) -> Fault | None:
+        if time.monotonic() > deadline:
+            raise _OutOfTime
+        key = json.dumps(table, sort_keys=True)
+        if key not in self._known:
+            self._known[key] = None
+            if pair := self.attempt(table):
+                self.records.append(pair[0])
+                if signature := signature_of(*pair):
+                    self._known[key] = Fault(signature, table, *pair)
+        return self._known[key]
+
+
+def _drive(ground: Ground, batch: str, test: Callable[[Table], None]) -> None:
+    """Any other exception is the harness's own, and is not for Hypothesis to shrink."""
+    errors: list[Exception] = []
+
+    @hypothesis.seed(batch)
+    @hypothesis.settings(
+        max_examples=_BATCH,
+        phases=[Phase.generate, Phase.shrink],
+        database=None,
+        deadline=None,
+        derandomize=False,
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+    )
+    @hypothesis.given(tables(ground))
+    def driven(table: Table) -> None:
+        try:
+            test(table)
+        except _FoundError:
+            raise
+        except Exception as error:
+            errors.append(error)
+            raise _OutOfTime from error
+
+    try:
+        driven()
+    finally:
+        if errors:
+            raise errors[0]
