@@ -12,6 +12,7 @@ from msgspec import structs
 
 from boostwatch import recalling
 from boostwatch.errors import BadInputError
+from boostwatch.judge.ledger import Ledger
 from boostwatch.judge.summary import Summary
 from boostwatch.spec.findings import Bout, Comparison, Finding, Judgement
 from boostwatch.store import Store
@@ -158,10 +159,11 @@ def test_summaries_that_have_not_been_used_for_a_month_are_deleted(stored_file, 
     assert set(used.parent.iterdir()) == {used, recent}
 
 
-def test_gate_finds_the_same_with_and_without_the_cache(tmp_path, cache):
+def test_gate_finds_the_same_with_and_without_its_shortcuts(tmp_path, cache, monkeypatch):
     write_history(tmp_path / "results", 3, 20)
     cold, warm = (next_night(tmp_path / "results", 3, 20)().findings for _ in range(2))
-    assert cold == warm
+    monkeypatch.setattr(Ledger, "lowest", lambda *_: None)
+    assert cold == warm == next_night(tmp_path / "results", 3, 20)().findings
     assert {finding.verdict for finding in cold} >= {"regressed"}
 
 

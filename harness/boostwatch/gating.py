@@ -19,8 +19,9 @@ from boostwatch.judge.ledger import Ledger, forerunners
 from boostwatch.judge.outcomes import describe, judge_outcome
 from boostwatch.judge.summary import Summary
 from boostwatch.planning import PlannedCase
-from boostwatch.spec.cases import label_in
+from boostwatch.spec.cases import Case, label_in
 from boostwatch.spec.findings import OUTCOME, Finding, Judgement
+from boostwatch.spec.metrics import Rule
 from boostwatch.spec.records import Build, Record, Run
 from boostwatch.store import StoredRun
 from boostwatch.supervisor.measuring import Supervisor
@@ -50,6 +51,7 @@ class Gate:
             [(run, summary) for run, summary in history if run.id in ids],
             list(context.store.read(Judgement, Finding, lambda past: past.run in ids)),
         )
+        self._has_run_before = any(run.build.identity == head.build.identity for run, _ in history)
         self._is_a_baseline = False
         self._late_failures: dict[str, Finding] = {}
         """Those that came while a suspect was being confirmed."""
@@ -101,22 +103,32 @@ class Gate:
 
     def _suspects(self, planned: PlannedCase) -> Iterator[_Suspect]:
         case, host = planned.case, self._context.machine.host
-        metrics = self._result.records[case.id].metrics
+        metrics, identity = self._result.records[case.id].metrics, self._head.build.identity
         for name, rule in planned.rules.items():
             if name not in metrics:
                 continue
-            baseline, identity = (
-                self._ledger.baseline(case, name, rule, host),
-                self._head.build.identity,
-            )
+            value, whole = metrics[name].value, metrics[rule.whole].value if rule.whole else None
+            is_standing = (case.id, name) in self._ledger.standing
+            if not is_standing and self._is_plainly_fine(case, name, rule, value, whole):
+                self._with_history.add(case.id)
+                continue
+            baseline = self._ledger.baseline(case, name, rule, host)
             self._is_a_baseline |= baseline is None or baseline.run.build.identity == identity
             if baseline:
                 self._with_history.add(case.id)
-                whole = metrics[rule.whole].value if rule.whole else None
-                value, limits = metrics[name].value, limits_of(rule, baseline.level, whole)
-                is_standing = (case.id, name) in self._ledger.standing
+                limits = limits_of(rule, baseline.level, whole)
                 if is_standing or is_suspect(value, baseline, rule, limits):
                     yield _Suspect(planned, name, value, baseline, limits)
+
+    def _is_plainly_fine(
+        self, case: Case, name: str, rule: Rule, value: float, whole: float | None
+    ) -> bool:
+        """Spares most searches for a baseline, where its host and its build do not matter."""
+        if rule.group == "time" or (self._has_run_before and not self._is_a_baseline):
+            return False
+        if (lowest := self._ledger.lowest(case, name, rule)) is None:
+            return False
+        return (value - lowest) / rule.unit(lowest) <= limits_of(rule, lowest, whole).tolerated
 
     def _confirm(self, suspects: list[_Suspect], cases: int) -> Iterator[Finding]:
         build = suspects[0].baseline.run.build

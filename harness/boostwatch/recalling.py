@@ -90,4 +90,5 @@ def _save(place: Path, note: _Note) -> None:
     packed = msgspec.msgpack.encode(note)
     with contextlib.suppress(OSError):
         place.parent.mkdir(parents=True, exist_ok=True)
+        place.unlink(missing_ok=True)  # ext4 flushes a file that is written over
         place.write_bytes(msgspec.msgpack.encode((zlib.crc32(packed), packed)))

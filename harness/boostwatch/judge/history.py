@@ -85,9 +85,9 @@ def _best_segment(levels: NDArray[np.float64], least_step: float) -> tuple[int, 
     count = len(levels)
     if count == 1 or levels.max() - levels.min() < least_step:
         return 0, count
-    noise = least_step
-    if count >= 8:
-        noise = max(noise, float(np.median(np.abs(np.diff(levels)))))
+    noise, jumps = least_step, np.abs(levels[1:] - levels[:-1])
+    if count >= 8 and 2 * np.count_nonzero(jumps > noise) >= len(jumps):  # a median is slow
+        noise = max(noise, float(np.median(jumps)))
     penalty = 2 * noise**2 * max(math.log(count), 1)
     if _is_flat(levels, penalty):
         return 0, count

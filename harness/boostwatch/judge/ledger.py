@@ -70,10 +70,7 @@ class Ledger:
                 self._rejected[work].add(run)
 
     def baseline(self, case: Case, metric: str, rule: Rule, host: str) -> Baseline | None:
-        table, rows = self._table, self._since_acceptance(case.id, metric)
-        rows = rows[~np.isnan(table.values(metric)[rows])]
-        if rule.feels_neighbours:
-            rows = rows[~table.is_disturbed[rows]]
+        table, rows = self._table, self._usable(case, metric, rule)
         if not len(rows):
             return None
         series, standing = table.series(rows, metric, host), self.standing.get((case.id, metric))
@@ -86,6 +83,11 @@ class Ledger:
         if rejected and (is_sound := ~table.is_from(rows, rejected)).any():
             series = series.part(is_sound)
         return find_baseline(series, rule)
+
+    def lowest(self, case: Case, metric: str, rule: Rule) -> float | None:
+        """The baseline is no lower than this, and takes far longer to find."""
+        values = self._table.values(metric)[self._usable(case, metric, rule)]
+        return float(values.min()) if len(values) else None
 
     def passed_on(self, case_id: str) -> Run | None:
         """The last run that measured the case, unless its loss has been accepted."""
@@ -123,6 +125,11 @@ class Ledger:
                 and self.passed_on(case.id)
             ):
                 yield case, past
+
+    def _usable(self, case: Case, metric: str, rule: Rule) -> Rows:
+        table, rows = self._table, self._since_acceptance(case.id, metric)
+        rows = rows[~np.isnan(table.values(metric)[rows])]
+        return rows[~table.is_disturbed[rows]] if rule.feels_neighbours else rows
 
     def _since_acceptance(self, case_id: str, metric: str) -> Rows:
         """Builds from before an acceptance stay out of it, even if they are run again."""
