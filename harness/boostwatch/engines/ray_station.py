@@ -59,7 +59,7 @@ class RayStation(Station):
 
 
 def serve(config: dict[str, Any]) -> None:
-    """Ray Train's loop. It runs the driver's steps on its own thread, which is in the collective."""
+    """Ray Train's loop. It runs the driver's steps, as only its thread is in the collective."""
     rank = ray.train.get_context().get_world_rank()
     config["roll"].put((rank, ray.get_runtime_context().current_actor))
     while True:

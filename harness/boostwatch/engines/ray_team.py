@@ -18,7 +18,7 @@ from boostwatch.engines.cluster_team import ClusterTeam
 from boostwatch.engines.ray_settings import connect
 from boostwatch.engines.ray_station import RayStation
 from boostwatch.spec.cases import Work
-from boostwatch.spec.records import Phase, Problem
+from boostwatch.spec.records import Outcome, Phase, Problem
 from boostwatch.worker import releases
 from boostwatch.worker.meters import Stopwatch
 from boostwatch.worker.protocol import LOST_PEER, Beacon, ProblemError, Profile
@@ -121,7 +121,7 @@ class RayTeam(ClusterTeam):
         except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError) as error:
             is_full = "low on memory" in str(error)
             cause = f"Ray worker {rank} was lost" + ": Ray ended it for lack of memory" * is_full
-            outcome = "host_oom" if is_full else "crash"
+            outcome: Outcome = "host_oom" if is_full else "crash"
             problem = Problem(outcome, Problem.blame_in(phase), cause, phase, str(error))
             raise ProblemError(problem) from None
 
