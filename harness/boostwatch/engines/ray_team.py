@@ -126,6 +126,13 @@ class RayTeam(ClusterTeam):
             raise ProblemError(problem) from None
 
 
+class _Trainer(XGBoostTrainer):  # type: ignore[misc]
+    def _create_default_callbacks(self) -> list[Any]:
+        """Without two that each start a process. The cleaner's would outlive the case."""
+        unused = ("PlacementGroupCleanerCallback", "DatasetsCallback")
+        return [c for c in super()._create_default_callbacks() if type(c).__name__ not in unused]
+
+
 @contextlib.contextmanager
 def _unwrapped() -> Iterator[None]:
     """An error's own type and first line are what names the outcome."""
@@ -153,7 +160,7 @@ def _wait_for_room(count: int, needs: dict[str, int]) -> None:
 def _start_workers(count: int, needs: dict[str, int], scratch: Path) -> list[Any]:
     """Their actors, by rank. The trainer runs until this process ends."""
     roll = ray.util.queue.Queue(actor_options={"num_cpus": 0})
-    trainer = XGBoostTrainer(
+    trainer = _Trainer(
         ray_station.serve,
         train_loop_config={"roll": roll},
         scaling_config=ray.train.ScalingConfig(
