@@ -15,7 +15,7 @@ from pathlib import Path
 # Columns, parameters, and the memory in MiB; None is the whole GPU.
 QUESTIONS = {
     "cuda": [(42, {"max_depth": 8}, None), (300, {"max_bin": 64}, 16 * 1024)],
-    "cpu": [(42, {"max_depth": 8}, 2048)],
+    "cpu": [(42, {"max_depth": 8}, 1024)],
 }
 # Rows in millions on the GPU, columns, and other keys. None was used to set the estimate's figures.
 SHAPES = [
@@ -55,11 +55,11 @@ try:
     for start in range(0, rows, step := 2**24 // cols if device == "cuda" else 1000):
         part = data[start : start + step]
         part[:] = random.random(part.shape, "float32")
-    labels = (data[:, 0] > data[:, 1]).astype("float32")
+    labels = (data[:, 0] + data[:, 1] > 2 * random.random(rows, "float32")).astype("float32")
     matrix = xgboost.QuantileDMatrix(data, labels, max_bin=params.get("max_bin", 256))
     xgboost.train(params | {"device": device, "objective": "binary:logistic"}, matrix, 3)
 except Exception as error:
-    if not re.search("memory|bad_alloc", repr(error), re.IGNORECASE):
+    if not re.search("out of memory|bad_alloc|MemoryError", repr(error), re.IGNORECASE):
         raise
     print("runs out")
 else:

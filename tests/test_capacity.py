@@ -32,7 +32,7 @@ def search(planned, bend=lambda rows, name, size: size, fault=None):
         metrics = {} if problem else {name: Metric.of([size]) for name, size in sizes.items()}
         return Record(replace(planned.case, work=work), metrics=metrics, problem=problem)
 
-    return find_capacity(planned.case, ROOM, measure, lambda _: None)
+    return find_capacity(planned.case, SERVER, ROOM, measure, lambda _: None)
 
 
 def question(folder, **keys):
@@ -111,20 +111,26 @@ def test_data_is_streamed_only_when_that_is_asked_for(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("keys", "mib"),
+    ("rows", "cols", "keys", "mib"),
     [
-        ({"rows": 100_000, "cols": 1000}, 1024),
-        ({"rows": 1_000_000, "cols": 50}, 767),
-        ({"rows": 51_130_552, "cols": 42}, 4681),
+        (100_000, 1000, {"params": {"max_depth": 10}}, (1024, 3136)),
+        (400_000, 2000, {}, (1729, 1189)),
+        (1_000_000, 50, {}, (767, 158)),
+        (30_000_000, 20, {"dataset": "multiclass"}, (1488, 4072)),
+        (30_000_000, 20, {"dataset": "missing", "batch_rows": 3_000_000}, (960, 2083)),
+        (30_000_000, 20, {"matrix": "plain"}, (4921, 10757)),
+        (30_000_000, 20, {"input": "cudf"}, (3777, 2012)),
+        (186_235_991, 42, {}, (17050, 16064)),
     ],
 )
-def test_estimate_is_near_what_a_gpu_measured(tmp_path, keys, mib):
-    sizes = estimate(plan(tmp_path, SERVER, device="cuda", **keys)[0].case.work)
-    assert sizes["matrix_device_peak"] == pytest.approx(mib * MIB, rel=0.03)
+def test_estimate_is_near_what_a_gpu_measured(tmp_path, rows, cols, keys, mib):
+    work = plan(tmp_path, SERVER, device="cuda", rows=rows, cols=cols, **keys)[0].case.work
+    sizes = [estimate(work)[f"{phase}_device_peak"] / MIB for phase in ("matrix", "train")]
+    assert sizes == pytest.approx(mib, rel=0.03)
 
 
 def test_stored_run_corrects_near_shapes_of_its_kind_only(tmp_path):
-    work, model = plan(tmp_path, rows=10**6, cols=50)[0].case.work, Model()
+    work, model = plan(tmp_path, rows=10**6, cols=50)[0].case.work, Model(LAPTOP)
     model.learn(work, {"train_host_peak": 2 * estimate(work)["train_host_peak"]})
 
     def correction(**changes):

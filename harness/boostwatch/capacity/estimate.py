@@ -11,20 +11,22 @@ Sizes = dict[str, float]
 """Bytes, under the names of `Attempt.sizes`."""
 
 _MIB = 2**20
-_PROCESS = {"cpu": 140 * _MIB, "cuda": 900 * _MIB}
-_FRAME_LIBRARY = 60 * _MIB
+_PROCESS = {"cpu": 140 * _MIB, "cuda": 520 * _MIB}
+_FRAME_LIBRARY = {"cpu": 60 * _MIB, "cuda": 180 * _MIB}
+_USUAL_CARD = 80 * 2**30
 _CUDA_CONTEXT = 680 * _MIB
 _COPIES_TO_MAKE = {"numpy": 0, "cupy": 0, "cudf": 1, "scipy": 1.2, "pandas": 2}
 """Beside the data itself. Other frames take one."""
 
 
-def estimate(work: Work) -> Sizes:
+def estimate(work: Work, card: int = _USUAL_CARD) -> Sizes:
+    """`card` is the GPU's whole memory, whatever the case's budget."""
     shape, is_gpu = Shape.of(work), work.device == "cuda"
     has_frames = work.input not in ("numpy", "cupy", "scipy") or work.engine != "local"
-    resting = {"host": _PROCESS[work.device] + _FRAME_LIBRARY * has_frames}
+    resting = {"host": _PROCESS[work.device] + _FRAME_LIBRARY[work.device] * has_frames}
     peaks = {"host": _staging_peaks(shape) if is_gpu else cpu_peaks(shape)}
     if is_gpu:
-        resting["device"], peaks["device"] = _CUDA_CONTEXT, gpu_peaks(shape)
+        resting["device"], peaks["device"] = _CUDA_CONTEXT, gpu_peaks(shape, card)
     sizes: Sizes = {}
     for place, (matrix, train, predict) in peaks.items():
         has_data = (place == "device") == (work.input in DEVICE_INPUTS)
@@ -51,6 +53,9 @@ def _data(shape: Shape) -> tuple[float, float]:
 def _staging_peaks(shape: Shape) -> tuple[float, float, float]:
     """What a case on the GPU takes of the host's memory."""
     work = shape.work
-    matrix, kept = (0.0, 0.0) if work.input in DEVICE_INPUTS else host_matrix(shape)
-    pages = shape.rows * shape.values * (work.matrix == "external")
-    return matrix + pages, kept + pages, kept + pages
+    if work.input not in DEVICE_INPUTS:
+        matrix, kept = host_matrix(shape)
+        return matrix, kept + 8 * shape.rows * shape.outputs, kept
+    kept = 8 * shape.rows * (work.matrix == "plain")
+    summary, _ = shape.summary_of(shape.rows)
+    return kept + 16 * summary, kept + 8 * shape.rows * shape.outputs + 8 * _MIB, kept

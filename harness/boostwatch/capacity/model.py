@@ -4,13 +4,14 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from msgspec import structs
 
 from boostwatch.capacity.estimate import Sizes, estimate
 from boostwatch.spec.cases import Work, digest
-from boostwatch.spec.records import XGBOOST_PHASES, Phase
+from boostwatch.spec.records import XGBOOST_PHASES, Machine, Phase
 
 MOST_ROWS = 2**40
 PLACES = ("host", "device")
@@ -40,12 +41,15 @@ class _Seen(NamedTuple):
 
 
 class Model:
-    def __init__(self) -> None:
+    def __init__(self, machine: Machine) -> None:
+        gpus = machine.gpus
+        self._estimate = partial(estimate, card=gpus[0].memory) if gpus else partial(estimate)
         self._seen: defaultdict[str, dict[tuple[int, int], _Seen]] = defaultdict(dict)
 
     def learn(self, work: Work, measured: Mapping[str, float]) -> None:
         """A later run of one shape replaces an earlier one."""
-        self._seen[_kind(work)][work.rows, work.cols] = _Seen(work, measured, estimate(work))
+        seen = _Seen(work, measured, self._estimate(work))
+        self._seen[_kind(work)][work.rows, work.cols] = seen
 
     def runs_like(self, work: Work) -> int:
         return len(self._seen[_kind(work)])
@@ -54,7 +58,7 @@ class Model:
         seen = self._seen[_kind(work)].values()
         return {
             name: _corrected(work, name, size, [s for s in seen if name in s.measured])
-            for name, size in estimate(work).items()
+            for name, size in self._estimate(work).items()
         }
 
     def limit(self, work: Work, room: Room) -> int:

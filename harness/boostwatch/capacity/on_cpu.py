@@ -13,7 +13,7 @@ def cpu_peaks(shape: Shape) -> tuple[float, float, float]:
     work, rows = shape.work, shape.rows
     matrix, kept = host_matrix(shape)
     method, working = work.params.get("tree_method"), rows * _training_bytes(shape)
-    residue = _SKETCH_RESIDUE * _sketch(shape)
+    residue = min(_SKETCH_RESIDUE * _sketch(shape), 12 * 2**20)
     if work.matrix != "plain":
         return matrix, kept + working + _histograms(shape), kept + residue
     columns = rows * shape.values * _ENTRY  # a second copy, sorted by column

@@ -10,7 +10,7 @@ from boostwatch.capacity.model import MOST_ROWS, Model, Room, peaks_of
 from boostwatch.capacity.room import disk_problem
 from boostwatch.spec.cases import Case, Work
 from boostwatch.spec.metrics import CAPACITY, ROW_BYTES
-from boostwatch.spec.records import Attempt, Metric, Problem, Record
+from boostwatch.spec.records import Attempt, Machine, Metric, Problem, Record
 from boostwatch.units import format_bytes
 
 STEP = 1.05
@@ -24,11 +24,12 @@ _LONGEST_LEAP = 16
 
 def find_capacity(
     case: Case,
+    machine: Machine,
     room: Room,
     measure: Callable[[Work], Record],
     tell: Callable[[Attempt], None],
 ) -> Record:
-    search, records = _Search(case.work, room), []
+    search, records = _Search(case.work, Model(machine), room), []
     while rows := search.next_rows():
         work = structs.replace(case.work, rows=rows)
         obstacle = disk_problem(work)
@@ -62,9 +63,9 @@ def bounds_of(attempts: Sequence[Attempt]) -> tuple[Attempt | None, Attempt | No
 
 
 class _Search:
-    def __init__(self, work: Work, room: Room) -> None:
+    def __init__(self, work: Work, model: Model, room: Room) -> None:
         self._work, self._room, self._unit = work, room, work.dataset.group
-        self.model = Model()
+        self.model = model
         self.attempts: list[Attempt] = []
         self.fits, self.fails = 0, MOST_ROWS
         self._rise, self._fall = STEP, STEP - 0.002  # rows are rounded down

@@ -8,6 +8,7 @@ from boostwatch.spec.cases import Work
 from boostwatch.spec.datasets import Kind
 
 _DEEPEST = 31
+_WIDTHS: dict[Kind, int] = {"bool": 1, "int8": 1, "category": 2, "float64": 8}
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Shape:
     """In an average row, without the missing ones."""
     bins: list[tuple[float, int]]
     """Columns of one kind: how many, and the bins of each."""
+    frame_bytes: float
+    """Of a row whose columns have their own types."""
 
     @classmethod
     def of(cls, work: Work) -> "Shape":
@@ -33,16 +36,15 @@ class Shape:
         if recipe:
             levels |= {"int": 100, "int8": 100, "category": recipe.levels}
             kinds = {kind: recipe.kinds.count(kind) for kind in recipe.kinds}
+        counts = {kind: work.cols * n / sum(kinds.values()) for kind, n in kinds.items()}
         return cls(
             work,
             rows,
             min(work.batch_rows or rows, rows),
             work.holdout_rows * share,
             dataset.stored_per_row(work.cols) * (1 - (recipe.missing if recipe else 0)),
-            [
-                (work.cols * count / sum(kinds.values()), min(levels.get(kind, most), most))
-                for kind, count in kinds.items()
-            ],
+            [(count, min(levels.get(kind, most), most)) for kind, count in counts.items()],
+            sum(count * _WIDTHS.get(kind, 4) for kind, count in counts.items()),
         )
 
     @property

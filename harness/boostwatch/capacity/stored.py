@@ -17,7 +17,7 @@ def recall_model(store: Store, machine: Machine) -> tuple[Model, str | None]:
     files = list(store.files(Run, lambda run: run.machine.kind == machine.kind))
     versions = [run.build.version for _, run in files]
     version = next((v for v in [*_installed(), *reversed(versions)] if v in versions), None)
-    model = Model()
+    model = Model(machine)
     for path in [path for path, run in files if run.build.version == version][-_LATEST_FILES:]:
         with explaining_read_errors(path):
             text = path.read_bytes()

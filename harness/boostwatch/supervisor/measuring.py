@@ -180,7 +180,8 @@ class Supervisor:
             ending = attempt.problem.outcome if attempt.problem else "ok"
             self._say(f"{case.label}: {attempt.rows:,} rows: {ending} in {attempt.seconds:.1f} s")
 
-        return find_capacity(case, room_now(planned, self.machine, host), measure, tell)
+        room = room_now(planned, self.machine, host)
+        return find_capacity(case, self.machine, room, measure, tell)
 
     def cluster_for(self, planned: PlannedCase) -> ClusterAccess | None:
         if planned.case.work.engine == "local":
