@@ -64,6 +64,13 @@ def inside(monkeypatch):
         yield prefix
 
 
+def actors_under(pid):
+    family = psutil.Process(pid).children(recursive=True)
+    names = {process.name()[:15] for process in family if is_running(process.pid)}
+    agents = {"ray::DashboardA", "ray::RuntimeEnv"}
+    return {name for name in names if name.startswith("ray::")} - agents
+
+
 def causes(done):
     return {c["name"]: c.get("cause") for c in done.document["cases"] if c["outcome"] != "ok"}
 
@@ -94,7 +101,7 @@ def test_driver_stays_flat_until_it_gathers_the_data(tmp_path, inside):
         {name: metric["value"] for name, metric in case["metrics"].items()}
         for case in done.document["cases"]
     )
-    assert large["object_store_peak"] == pytest.approx(10 * small["object_store_peak"], rel=0.01)
+    assert large["object_store_peak"] == pytest.approx(10 * small["object_store_peak"], rel=0.05)
     assert large["driver_host_peak"] < small["driver_host_peak"] + 4 * MIB  # of 102 MiB of data
 
     build = inject(tmp_path / "build", on_import=DRIVER_GATHERS)
@@ -177,6 +184,7 @@ def test_cluster_that_was_started_separately(tmp_path, inside, monkeypatch):
             "too wide": "it needs 2 Ray workers, and the cluster has room for 1",
         }
         assert done.value("fits", "world_size") == 2
+        wait_until(lambda: not actors_under(cluster.pid) - {"ray::_StatsActo", "ray::_Autoscali"})
         other = "--xgboost", inject(tmp_path / "other"), "--results", "other"
         done = run(tmp_path, {"a": EXACT}, "--scheduler", address, *other)
         assert (done.code, "has another build of XGBoost" in done.cases["a"]["cause"]) == (3, True)

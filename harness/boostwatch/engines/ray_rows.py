@@ -53,15 +53,6 @@ def make_blocks(work: Work, tasks: int) -> list[Block]:
     return blocks
 
 
-def stored_and_spilled(blocks: Sequence[Block]) -> tuple[int, int]:
-    """Bytes, with each node's copy."""
-    places = ray.experimental.get_object_locations([block.reference for block in blocks]).values()
-    return (
-        sum(place["object_size"] * len(place["node_ids"]) for place in places),
-        sum(place["object_size"] for place in places if place["did_spill"]),
-    )
-
-
 class StoredRows:
     """A source whose training rows come from blocks. The held-out rows are few, and made here."""
 

@@ -1,6 +1,7 @@
 """Leads stations on the workers of Ray Train's XGBoostTrainer. This process holds no rows."""
 
 import contextlib
+import importlib.util
 import os
 import threading
 import time
@@ -17,10 +18,12 @@ from boostwatch.engines import ray_rows, ray_station
 from boostwatch.engines.cluster_team import ClusterTeam
 from boostwatch.engines.ray_settings import connect
 from boostwatch.engines.ray_station import RayStation
+from boostwatch.engines.ray_store import StoreMeter
 from boostwatch.spec.cases import Work
 from boostwatch.spec.records import Outcome, Phase, Problem
 from boostwatch.worker import releases
 from boostwatch.worker.meters import Stopwatch
+from boostwatch.worker.needs import INSTALL_RAY
 from boostwatch.worker.protocol import LOST_PEER, Beacon, ProblemError, Profile
 
 _FREE_SECONDS = 10.0
@@ -37,6 +40,8 @@ class RayTeam(ClusterTeam):
         assert access
         if reason := releases.lacks(work, ()):
             raise ProblemError(Problem.skip("nobody", reason))
+        if not importlib.util.find_spec("grpc"):
+            raise ProblemError(Problem.skip("machine", f"grpcio is not installed: {INSTALL_RAY}"))
         connect(access.address, access.token)
         needs = {"CPU": 1 if access.is_own else work.threads, "GPU": int(work.device == "cuda")}
         _wait_for_room(work.devices, needs)
@@ -48,7 +53,7 @@ class RayTeam(ClusterTeam):
         if access.is_own:  # each task is a process, and workers may outnumber cores
             self._tasks = min(self._tasks, len(os.sched_getaffinity(0)))
         self._stopwatch = Stopwatch()
-        self._most_stored = self._most_spilled = 0
+        self._store: StoreMeter | None = None
 
     def each(self, step: Step[T]) -> list[T]:
         return self._call(self._workers, ray_station.in_collective, step)
@@ -81,18 +86,21 @@ class RayTeam(ClusterTeam):
             seconds[phase] += making_blocks
         return seconds
 
+    def watch_host(self) -> None:
+        self._store = StoreMeter()  # first, as what it imports is not the driver's growth
+        super().watch_host()
+
     def stop_watching(self) -> dict[str, float]:
-        store = {"object_store_peak": self._most_stored, "spilled_bytes": self._most_spilled}
-        return super().stop_watching() | store
+        store, self._store = self._store, None
+        assert store
+        return super().stop_watching() | store.look()
 
     @contextlib.contextmanager
     def _driving(self, phase: Phase) -> Iterator[None]:
         with super()._driving(phase):
             yield
-        if self._driver:
-            stored, spilled = ray_rows.stored_and_spilled(self._blocks)
-            self._most_stored = max(self._most_stored, stored)
-            self._most_spilled = max(self._most_spilled, spilled)
+        if self._store:
+            self._store.look()
 
     def _call(self, workers: Sequence[Any], call: Callable[..., Any], *arguments: Any) -> list[Any]:
         futures = [worker.__ray_call__.remote(call, *arguments) for worker in workers]
@@ -139,7 +147,7 @@ def _unwrapped() -> Iterator[None]:
     try:
         yield
     except ray.exceptions.RayTaskError as error:
-        error.cause.add_note(error.traceback_str)
+        error.cause.add_note(str(error))
         raise error.cause from None
 
 
