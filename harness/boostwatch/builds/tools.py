@@ -42,10 +42,16 @@ def _uv(arguments: list[str], python: Path, environment: Mapping[str, str] | Non
     from uv import find_uv_bin
 
     command = [find_uv_bin(), "pip", *arguments, "--python", str(python), "--color=never"]
-    # Under the keeper, a compiler cannot outlive the harness.
+    code, output = run_kept(command, environment or {})
+    if code:
+        raise _explain(without_credentials(output))
+
+
+def run_kept(command: Sequence[str], environment: Mapping[str, str]) -> tuple[int, str]:
+    """Under the keeper, nothing that it starts can outlive the harness."""
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "boostwatch.worker", "--command", *command],
-        env={**os.environ, **(environment or {})},
+        env={**os.environ, **environment},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -55,8 +61,7 @@ def _uv(arguments: list[str], python: Path, environment: Mapping[str, str] | Non
     ) as process:
         assert process.stdout
         output = process.stdout.read()
-    if process.returncode:
-        raise _explain(without_credentials(output))
+    return process.returncode, output
 
 
 def _explain(output: str) -> BoostwatchError:

@@ -8,7 +8,7 @@ import typer
 from boostwatch import __version__
 from boostwatch.cli.capacity import capacity
 from boostwatch.cli.data import data
-from boostwatch.cli.faults import hunt
+from boostwatch.cli.faults import hunt, repro
 from boostwatch.cli.options import (
     BUILD_HELP,
     BUILDS,
@@ -220,5 +220,6 @@ def doctor(
 
 
 app.command(epilog=BUILDS)(hunt)
+app.command()(repro)
 app.command(epilog=BUILDS)(capacity)
 app.add_typer(data, name="data")

@@ -1,10 +1,11 @@
 """boostwatch hunt and boostwatch repro"""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from boostwatch.cli.options import BUILD_HELP, RESULTS, AsJson, Results, exiting
+from boostwatch.cli.options import BUILD_HELP, RESULTS, AsJson, Metrics, Only, Results, exiting
 
 _BASE_HELP = "Report only the faults that this build does not have."
 _ONLY_HELP = "Try only cases with this setting, such as input=pandas. Repeatable."
@@ -27,3 +28,17 @@ def hunt(
 
     with exiting(as_json):
         raise typer.Exit(hunt(xgboost, base, device, budget, seed, only or [], results, as_json))
+
+
+def repro(
+    only: Only = None,
+    metrics: Metrics = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the scripts go.")] = Path("repro"),
+    results: Results = RESULTS,
+    as_json: AsJson = False,
+) -> None:
+    """Write a script and a bug report for each of the latest findings, and try the scripts."""
+    from boostwatch.commands.repro import repro
+
+    with exiting(as_json):
+        raise typer.Exit(repro(only or [], metrics or [], out, results, as_json))

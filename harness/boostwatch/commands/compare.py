@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from functools import partial
 
 from msgspec import structs
@@ -16,7 +17,7 @@ from boostwatch.report.document import Document
 from boostwatch.report.gathering import report_of_comparison
 from boostwatch.report.model import Report
 from boostwatch.spec.cases import label_in
-from boostwatch.spec.findings import Culprit
+from boostwatch.spec.findings import Culprit, Exhibit, Finding, Ruling
 from boostwatch.units import format_count
 
 
@@ -49,6 +50,8 @@ class Contest:
         # What BASE cannot run has been compared with nothing.
         heads = (m.bouts[-1].head for m in played if m.bouts[-1].base.outcome != "skipped")
         code = combined([*frame.codes, exit_code(findings, heads)])
+        if comparer:
+            self._keep_faults(comparer, findings)
         verdicts.print_comparison(frame.console, played)
         verdicts.print_findings(frame.console, findings)
         bouts = sum(len(match.bouts) for match in played)
@@ -58,6 +61,15 @@ class Contest:
         code = frame.write_reports(code, gather)
         builds = {"base": comparer.base.build, "head": comparer.head.build} if comparer else {}
         return code, document.comparison_document(played, builds, findings, code) | frame.extra
+
+    def _keep_faults(self, comparer: Comparer, findings: Sequence[Finding]) -> None:
+        """For `repro`."""
+        context, builds = self._frame.context, (comparer.head.build, comparer.base.build)
+        heads = {m.planned.case.id: m.last_failure.head for m in self.matches if m.bouts}
+        ruling = Ruling(datetime.now(UTC), context.suite.name, context.machine, *builds)
+        if faults := [Exhibit(f, heads[f.case]) for f in findings if f.shows_a_fault]:
+            with contextlib.closing(context.store.create(ruling)) as journal:
+                journal.add(*faults)
 
     def _gather(
         self, comparer: Comparer, code: Exit, culprits: Sequence[Culprit], gaps: list[str]

@@ -10,6 +10,7 @@ from boostwatch.invariants.setup import (
     Setup,
     expect,
     expect_close,
+    leaf_of,
     paths_in,
     trees_of,
 )
@@ -67,7 +68,8 @@ def leaves_are_regularized(s: Setup) -> None:
     for eta, l2, l1, cap in [(1, 0, 0, 0), (0.3, 50, 0, 0), (0.5, 1, 20, 0), (0.7, 1, 0, 0.2)]:
         params = {"eta": eta, "reg_lambda": l2, "reg_alpha": l1, "max_delta_step": cap}
         model = s.train(rounds=1, max_depth=3, base_score=0.5, **params)
-        leaf = model.predict(s.plain(s.x), pred_leaf=True).astype(int).ravel()
+        (tree,) = trees_of(model)
+        leaf = [leaf_of(tree, row) for row in s.x]
         weight = s.fields.get("weight", np.ones_like(s.y))
         pull, mass = (np.bincount(leaf, w)[leaf] for w in (weight * (s.y - 0.5), weight))
         step = np.sign(pull) * np.maximum(np.abs(pull) - l1, 0) / (mass + l2)

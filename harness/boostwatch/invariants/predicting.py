@@ -6,11 +6,11 @@ import numpy as np
 import xgboost as xgb
 
 from boostwatch.invariants.setup import (
-    Array,
     Setup,
     expect,
     expect_close,
     expect_refusal,
+    leaf_of,
     on_host,
     trees_of,
 )
@@ -87,25 +87,10 @@ def interactions_add_up(s: Setup) -> None:
 
 def leaves_follow_the_trees(s: Setup) -> None:
     model = s.train()
-    walked = [[_walk(tree, row) for tree in trees_of(model)] for row in s.fresh[:30]]
+    trees = trees_of(model)
+    walked = [[leaf_of(tree, row) for tree in trees] for row in s.fresh[:30]]
     found = model.predict(s.plain(s.fresh[:30]), pred_leaf=True).reshape(len(walked), -1)
     expect_close(found, walked, "predicted leaves and those that the saved trees lead to", 0)
-
-
-def _walk(tree: dict[str, Array], row: Array) -> int:
-    node = 0
-    while tree["left_children"][node] != -1:
-        value = row[tree["split_indices"][node]]
-        if np.isnan(value):
-            goes_left = tree["default_left"][node]
-        elif tree["split_type"][node]:
-            at = tree["categories_nodes"].index(node)
-            start, size = tree["categories_segments"][at], tree["categories_sizes"][at]
-            goes_left = value not in tree["categories"][start : start + size]
-        else:
-            goes_left = value < np.float32(tree["split_conditions"][node])
-        node = tree["left_children" if goes_left else "right_children"][node]
-    return node
 
 
 def ranges_match_slices(s: Setup) -> None:

@@ -28,6 +28,8 @@ class Setup:
     options: dict[str, Any]
     """For any matrix: threads, categories and column types."""
     quantile: bool
+    is_on_gpu: bool
+    """Whether the container is."""
     types: list[str]
     """Each column's: "c" for a category, and otherwise "q"."""
 
@@ -47,7 +49,7 @@ class Setup:
 
     def beside(self, values: Array) -> Array:
         """On the device that the container is on."""
-        if type(self.contain(self.fresh[:1])).__module__.startswith(("cupy", "cudf")):
+        if self.is_on_gpu:
             import cupy
 
             return cupy.asarray(values)
@@ -85,6 +87,22 @@ def paths_in(tree: dict[str, Any], node: int = 0) -> list[list[int]]:
     if left == -1:
         return [[node]]
     return [[node, *path] for child in (left, right) for path in paths_in(tree, child)]
+
+
+def leaf_of(tree: dict[str, Array], row: Array) -> int:
+    node = 0
+    while tree["left_children"][node] != -1:
+        value = row[tree["split_indices"][node]]
+        if np.isnan(value):
+            goes_left = tree["default_left"][node]
+        elif tree["split_type"][node]:
+            at = tree["categories_nodes"].index(node)
+            start, size = tree["categories_segments"][at], tree["categories_sizes"][at]
+            goes_left = value not in tree["categories"][start : start + size]
+        else:
+            goes_left = value < np.float32(tree["split_conditions"][node])
+        node = tree["left_children" if goes_left else "right_children"][node]
+    return node
 
 
 def expect(is_so: Any, otherwise: str) -> None:

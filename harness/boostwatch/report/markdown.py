@@ -14,17 +14,17 @@ _MOST_FINDINGS = 30
 
 
 def render_markdown(report: Report) -> str:
-    subject = f" on {_code(report.subject)}" if report.subject else ""
+    subject = f" on {code_span(report.subject)}" if report.subject else ""
     blocks = [
         f"## boostwatch: {report.verdict}",
-        f"Suite {_code(report.suite)}{subject}: {report.tally}. Exit code {report.code:d}.",
-        _fitted("remark", [f"- {_code(remark)}" for remark in [*report.gaps, *report.notes]]),
+        f"Suite {code_span(report.suite)}{subject}: {report.tally}. Exit code {report.code:d}.",
+        _fitted("remark", [f"- {code_span(remark)}" for remark in [*report.gaps, *report.notes]]),
     ]
     if report.news:
         findings = [_finding(item, len(report.builds) > 1) for item in report.news]
         blocks += ["### Findings", _fitted("finding", findings, _MOST_FINDINGS)]
     if report.cut:
-        cut = [f"- {_code(entry.label)}" for entry in report.cut]
+        cut = [f"- {code_span(entry.label)}" for entry in report.cut]
         blocks += ["### Cut by the time budget", _fitted("cut case", cut)]
     if report.entries:
         headings = ["case", *["build"] * (len(report.builds) > 1), "outcome", *report.metrics]
@@ -35,15 +35,15 @@ def render_markdown(report: Report) -> str:
 
 
 def _finding(item: Item, names_build: bool) -> str:
-    finding, build = item.finding, f" on {_code(item.build.name)}" if names_build else ""
-    lines = [f"- {_code(item.label)}{build}: **{item.summary}**", _code(finding.reason)]
-    lines += [f"First bad: {_code(finding.first_bad)}"] if finding.first_bad else []
+    finding, build = item.finding, f" on {code_span(item.build.name)}" if names_build else ""
+    lines = [f"- {code_span(item.label)}{build}: **{item.summary}**", code_span(finding.reason)]
+    lines += [f"First bad: {code_span(finding.first_bad)}"] if finding.first_bad else []
     return "\n  - ".join([*lines, f"Rerun: {_span(item.command)}"])
 
 
 def _row(entry: Entry, report: Report) -> str:
     names = [entry.label, *[entry.build.name] * (len(report.builds) > 1)]
-    return _cells([*map(_code, names), entry.outcome, *map(entry.figure, report.metrics)])
+    return _cells([*map(code_span, names), entry.outcome, *map(entry.figure, report.metrics)])
 
 
 def _cells(cells: Sequence[str]) -> str:
@@ -59,7 +59,7 @@ def _fitted(noun: str, lines: Sequence[str], most: int | None = None) -> str:
     return "\n".join([*lines[:kept], left_out] if kept < len(lines) else lines)
 
 
-def _code(text: str) -> str:
+def code_span(text: str) -> str:
     return _span(shortened(printable(text), _LONGEST_TEXT))
 
 

@@ -30,6 +30,13 @@ class Finding(Struct, frozen=True):
     first_bad: str | None = None
     """The build that a nightly job has traced it to."""
 
+    @property
+    def shows_a_fault(self) -> bool:
+        """Also one that is known, or that both builds have."""
+        if self.metric == OUTCOME:
+            return self.outcome not in (None, "ok", "skipped") and self.verdict != "inconclusive"
+        return self.verdict == "regressed"
+
 
 class Culprit(Struct, frozen=True):
     case: str

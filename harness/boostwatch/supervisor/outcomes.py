@@ -46,6 +46,7 @@ _NOISE = re.compile(
     r"\s*(File \"|Binary file|\[bt\]|Stack trace|Fatal Python|(Current )?[Tt]hread |Extension mod"
     r"|Traceback |\[[\d:]+\] Task .* got rank|<|\^|warnings\.warn|$)|.*(Warning|WARNING):"
 )
+_WARNING_SOURCE = re.compile(r"^\S+:\d+: \w*Warning: .*\n+  .*", re.MULTILINE)
 _FRAME = re.compile(r'File "(?:.*/)?(.*?/.*?)", line (\d+) in (\S+)')
 
 
@@ -72,6 +73,7 @@ def from_exit(code: int, log: str, phase: Phase, kernel_ran_out: bool) -> Proble
     # An uncaught C++ exception explains itself from this line on.
     _, marker, thrown = log.rpartition("terminate called")
     before_dump = log.partition("Fatal Python")[0]  # a second thread's signal can cut that short
+    before_dump = _WARNING_SOURCE.sub("", before_dump)
     lines = [line for line in before_dump.splitlines() if not _NOISE.match(line)]
     last_words = marker + thrown.partition("Fatal Python")[0] if marker else "".join(lines[-1:])
     outcome = None if code == -signal.SIGSEGV else _memory_outcome(last_words)

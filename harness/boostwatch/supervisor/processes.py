@@ -199,6 +199,9 @@ class Worker(_Watch):
             self._running = psutil.Process(pid)
 
     def measure(self, request: protocol.Profile | protocol.Time) -> protocol.Measured:
+        if isinstance(request, protocol.Profile):
+            self.read_log()
+            self._log = b""  # an earlier case's words would pass for this one's
         self._signal(signal.SIGCONT)
         return self.ask(request, protocol.Measured)
 

@@ -13,12 +13,10 @@ from typing import Any
 import xgboost
 
 from boostwatch.data.backend import Array
-from boostwatch.data.containers import FRAMES
 from boostwatch.spec.cases import Device, Work
 from boostwatch.spec.datasets import Column
-from boostwatch.spec.variants import PLAIN_ONLY
+from boostwatch.worker.arguments import matrix_options, predicts_in_place, typing_options
 from boostwatch.worker.feed import Batch, Feed
-from boostwatch.worker.releases import VERSION
 
 Matrix = Any
 Booster = Any
@@ -35,22 +33,6 @@ def build_options() -> dict[str, Any]:
 def loaded_paths() -> list[Path]:
     """The folder that the Python code came from, and the native library."""
     return [Path(xgboost.core.__file__).parent, Path(xgboost.core._LIB._name)]
-
-
-def training_params(work: Work) -> dict[str, Any]:
-    params = {"nthread": work.threads} | {
-        key: tuple(value) if key == "monotone_constraints" and isinstance(value, list) else value
-        for key, value in work.params.items()
-    }
-    if isinstance(params.get("interaction_constraints"), list):
-        params["interaction_constraints"] = json.dumps(params["interaction_constraints"])
-    if VERSION >= (2, 0):
-        return params | {"device": work.device}
-    if work.device == "cuda":
-        params["gpu_id"] = 0
-    if params.get("booster") != "gblinear" and params.get("tree_method", "hist") == "hist":
-        params["tree_method"] = "gpu_hist" if work.device == "cuda" else "hist"
-    return params
 
 
 class _Batches(xgboost.DataIter):  # type: ignore[misc]
@@ -81,38 +63,11 @@ def choose_allocator(work: Work) -> None:
         xgboost.set_config(**{key: True})
 
 
-def matrix_options(work: Work, columns: Sequence[Column]) -> dict[str, Any]:
-    options: dict[str, Any] = {}
-    if any(column.kind == "category" for column in columns):
-        options["enable_categorical"] = True
-    if work.matrix != "plain" and "max_bin" in work.params:
-        options["max_bin"] = work.params["max_bin"]
-    return options
-
-
 def fields_of(batch: Batch, work: Work, columns: Sequence[Column]) -> dict[str, Any]:
     fields = {"data": batch.features, "label": batch.labels}
     fields |= {"weight": batch.weights, "qid": batch.queries}
-    fields |= _typing(work, columns)
+    fields |= typing_options(work, columns)
     return {key: value for key, value in fields.items() if value is not None}
-
-
-def plain_options(work: Work, columns: Sequence[Column]) -> dict[str, Any]:
-    """For a DMatrix of the case's container."""
-    options = matrix_options(work, columns) | _typing(work, columns) | {"nthread": work.threads}
-    options.pop("max_bin", None)
-    return options
-
-
-def types_of(work: Work, columns: Sequence[Column]) -> list[str]:
-    types = ["c" if column.kind == "category" else "q" for column in columns]
-    return [types[number % len(types)] for number in range(work.cols)]
-
-
-def _typing(work: Work, columns: Sequence[Column]) -> dict[str, Any]:
-    """An array cannot say itself which columns are categories."""
-    is_untyped = work.input not in FRAMES and any(column.kind == "category" for column in columns)
-    return {"feature_types": types_of(work, columns)} if is_untyped else {}
 
 
 def matrix_maker(work: Work, feed: Feed, scratch: Path) -> Callable[[], list[Matrix]]:
@@ -164,10 +119,6 @@ def train(params: dict[str, Any], matrices: Sequence[Matrix], rounds: int) -> Bo
     return xgboost.train(
         params, matrices[0], num_boost_round=rounds, **evaluation_options(matrices)
     )
-
-
-def predicts_in_place(work: Work) -> bool:
-    return work.params.get("booster") != "gblinear" and work.storage not in PLAIN_ONLY
 
 
 def predict(work: Work, booster: Booster, features: Any) -> Array:

@@ -12,7 +12,7 @@ import xgboost
 
 from boostwatch.spec.cases import Work
 from boostwatch.spec.datasets import Column
-from boostwatch.worker import bridge
+from boostwatch.worker import arguments, bridge
 from boostwatch.worker.feed import Batch
 from boostwatch.worker.releases import VERSION
 
@@ -42,7 +42,7 @@ def make_matrices(
 ) -> list[bridge.Matrix]:
     """They only note where the partitions are. XGBoost builds the real ones as it trains."""
     kind = _api().DaskDMatrix if work.matrix == "plain" else _api().DaskQuantileDMatrix
-    options = bridge.matrix_options(work, columns)
+    options = arguments.matrix_options(work, columns)
     matrix = kind(client, **bridge.fields_of(training, work, columns), **options)
     if not work.evaluate:
         return [matrix]
@@ -70,13 +70,13 @@ def train(
         import dask
 
         dask.config.set({"xgboost.scheduler_address": tracker_host})
-    params = bridge.training_params(work)
+    params = arguments.training_params(work, VERSION)
     output = _api().train(client, params, matrices[0], work.rounds, **options)
     return output["booster"] if output else None
 
 
 def predict(client: Any, work: Work, model: Any, features: Any) -> Any:
-    call = _api().inplace_predict if bridge.predicts_in_place(work) else _api().predict
+    call = _api().inplace_predict if arguments.predicts_in_place(work) else _api().predict
     return call(client, model, features)
 
 

@@ -9,9 +9,10 @@ from boostwatch.data import forms
 from boostwatch.data.containers import dense, kinds_of, recast
 from boostwatch.data.sources import open_source
 from boostwatch.invariants.setup import Setup
-from boostwatch.spec.cases import Work
+from boostwatch.spec.cases import DEVICE_INPUTS, Work
 from boostwatch.spec.invariants import INVARIANTS
-from boostwatch.worker import bridge, checks
+from boostwatch.worker import arguments, checks
+from boostwatch.worker.releases import VERSION
 
 
 def setup_of(work: Work) -> Setup:
@@ -32,12 +33,13 @@ def setup_of(work: Work) -> Setup:
         fresh=dense(fresh, source),
         fresh_y=fresh.labels,
         contain=contain,
-        params=bridge.training_params(work),
+        params=arguments.training_params(work, VERSION),
         rounds=work.rounds,
         fields={name: values for name, values in fields.items() if values is not None},
-        options=bridge.plain_options(work, source.columns),
+        options=arguments.plain_options(work, source.columns),
         quantile=work.matrix != "plain",
-        types=bridge.types_of(work, source.columns),
+        is_on_gpu=work.input in DEVICE_INPUTS,
+        types=arguments.types_of(work, source.columns),
     )
 
 

@@ -9,9 +9,10 @@ from boostwatch.data.backend import Array, to_host
 from boostwatch.data.rows import Source
 from boostwatch.invariants import ways
 from boostwatch.spec.cases import Work
-from boostwatch.worker import bridge, checks
+from boostwatch.worker import arguments, bridge, checks
 from boostwatch.worker.feed import Batch, Feed
 from boostwatch.worker.meters import Phases
+from boostwatch.worker.releases import VERSION
 
 
 class Steps:
@@ -32,7 +33,7 @@ class Steps:
         checks.check_counts(self._work, len(self.feed.rows), bridge.counts_of(self._matrices[0]))
 
     def train(self) -> None:
-        work, params = self._work, bridge.training_params(self._work)
+        work, params = self._work, arguments.training_params(self._work, VERSION)
         self._phases.announce("train")
         self.model = None  # it is freed here, where its faults belong
         with self._phases.measure("train"):
@@ -53,7 +54,7 @@ class Steps:
         work = self._work
         if not work.predict:
             return self.predict_batches(batches)
-        way, options = getattr(ways, work.predict), bridge.plain_options(work, self.feed.columns)
+        way, options = getattr(ways, work.predict), arguments.plain_options(work, self.feed.columns)
         return [way(self.model, batch.features, options) for batch in self._used or batches]
 
     def predict_batches(self, batches: Sequence[Batch]) -> list[Array]:

@@ -1,0 +1,1 @@
+"""Turns a finding into a script that needs no boostwatch, and a bug report."""
