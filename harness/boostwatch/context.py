@@ -2,15 +2,19 @@
 
 import contextlib
 import math
+import secrets
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 
+from boostwatch import __version__
 from boostwatch.builds.installing import Installation, install
 from boostwatch.builds.specs import BuildSpec
 from boostwatch.listener import Listener
+from boostwatch.machine import performance_environment
 from boostwatch.planning import PlannedCase, describer, plan_cases
 from boostwatch.resolving import Describe
-from boostwatch.spec.records import Machine
+from boostwatch.spec.records import Build, Machine, Run
 from boostwatch.spec.suite import Suite
 from boostwatch.store import Store
 from boostwatch.supervisor.measuring import Supervisor
@@ -44,6 +48,20 @@ class Context:
         if self.machine.gpus and build.fingerprint and not build.cuda:
             return plan_cases(self.suite.benches, self.machine, False, self._describe)
         return cases
+
+    def new_run(self, build: Build, cases: list[PlannedCase]) -> Run:
+        return Run(
+            id=secrets.token_hex(8),
+            started=datetime.now(UTC),
+            boostwatch=__version__,
+            suite=self.suite.name,
+            only=self.suite.only,
+            planned=tuple(planned.case.id for planned in cases),
+            build=build,
+            machine=self.machine,
+            environment=performance_environment(),
+            suite_argument=self.suite.argument,
+        )
 
     def install(self, spec: BuildSpec) -> Installation:
         needs_cuda = spec.commit and any(p.case.work.device == "cuda" for p in self.cases)

@@ -3,21 +3,17 @@
 import contextlib
 import itertools
 import math
-import secrets
 import time
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
 import msgspec
 
-from boostwatch import __version__
 from boostwatch.builds.specs import BuildSpec
 from boostwatch.context import Context
 from boostwatch.gating import Gate
 from boostwatch.judge.scaling import with_efficiency
-from boostwatch.machine import performance_environment
 from boostwatch.planning import PlannedCase
 from boostwatch.recalling import recall
 from boostwatch.spec.findings import Finding
@@ -116,20 +112,8 @@ class Runner:
 
     def _start(self, build: Build, cases: list[PlannedCase], history: Sequence[Run]) -> StoredRun:
         context = self.context
-        run = Run(
-            id=secrets.token_hex(8),
-            started=datetime.now(UTC),
-            boostwatch=__version__,
-            suite=context.suite.name,
-            only=context.suite.only,
-            planned=tuple(planned.case.id for planned in cases),
-            build=build,
-            machine=context.machine,
-            environment=performance_environment(),
-            suite_argument=context.suite.argument,
-            shard=self.shard,
-            awaits_judgement=True,
-        )
+        run = context.new_run(build, cases)
+        run = msgspec.structs.replace(run, shard=self.shard, awaits_judgement=True)
         if not self.resume:
             return StoredRun(run)
         earlier = next((past for past in reversed(history) if _continues(run, past)), None)
