@@ -168,7 +168,7 @@ def test_bench_on_the_cpu_has_to_name_its_memory(tmp_path):
 
 @pytest.mark.parametrize(
     ("device", "mib", "place"),
-    [("cpu", 240, "host"), pytest.param("cuda", 4096, "device", marks=pytest.mark.gpu)],
+    [("cpu", 220, "host"), pytest.param("cuda", 4096, "device", marks=pytest.mark.gpu)],
 )
 def test_answer_fits_and_five_percent_more_does_not(tmp_path, device, mib, place):
     options = ["--cols=4", "--param=max_depth=2", "--rounds=1", f"--memory={mib}MiB"]

@@ -69,7 +69,9 @@ def read_question(
     shown = {"memory": format_bytes(size).replace(" ", "")} if size else {}
     benches = [
         _with(
-            structs.replace(bench, axes=bench.axes | shown),
+            structs.replace(
+                bench, axes={k: v for k, v in bench.axes.items() if k != "rows"} | shown
+            ),
             capacity=True,
             rounds=rounds or bench.settings.rounds,
             samples="auto",

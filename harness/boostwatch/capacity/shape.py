@@ -53,7 +53,7 @@ class Shape:
 
     @property
     def total_bins(self) -> float:
-        return sum(count * min(bins, max(self.rows, 1)) for count, bins in self.bins)
+        return sum(count * min(bins, max(self.work.rows, 1)) for count, bins in self.bins)
 
     @property
     def outputs(self) -> int:
@@ -69,7 +69,7 @@ class Shape:
     def leaves(self) -> float:
         """At most."""
         depth = min(self.param("max_depth", 6) or _DEEPEST, _DEEPEST)
-        return min(2.0**depth, self.param("max_leaves", 0) or math.inf, max(self.rows / 8, 1))
+        return min(2.0**depth, self.param("max_leaves", 0) or math.inf, max(self.work.rows / 8, 1))
 
     def param(self, name: str, default: float) -> float:
         """XGBoost takes numbers as text too, and it is for XGBoost to refuse a bad one."""

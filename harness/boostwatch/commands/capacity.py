@@ -1,28 +1,25 @@
 """boostwatch capacity"""
 
 import contextlib
-import secrets
 import signal
-from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec import structs
 
-from boostwatch import __version__
 from boostwatch.builds.specs import INSTALLED, parse_build
 from boostwatch.capacity.questions import Question
 from boostwatch.capacity.search import OUT_OF_MEMORY
 from boostwatch.context import Context
 from boostwatch.errors import Exit
 from boostwatch.judge.outcomes import combined, exit_code, judge_outcome
-from boostwatch.machine import describe_machine, performance_environment
+from boostwatch.machine import describe_machine
 from boostwatch.planning import PlannedCase
 from boostwatch.report import document, terminal
 from boostwatch.report.capacity import answer_document, print_answer
 from boostwatch.report.console import make_console
 from boostwatch.report.progress import ProgressReport
 from boostwatch.running import Result
-from boostwatch.spec.records import Build, Record, Run
+from boostwatch.spec.records import Record
 from boostwatch.store import Store, StoredRun
 
 
@@ -37,7 +34,7 @@ def capacity(question: Question, xgboost: str | None, results: Path, as_json: bo
         if machine.gpus and build.fingerprint and not build.cuda:
             context = Context(question.suite_for(machine, False), machine, store, progress)
         cases = _distinct(context.cases_for(supervisor))
-        result = Result(StoredRun(_run_of(context, build, cases)))
+        result = Result(StoredRun(context.new_run(build, cases)))
         devices = {planned.case.work.device for planned in cases if not planned.skip}
         progress.say(terminal.describe_run(result.stored.run, devices))
         try:
@@ -68,20 +65,6 @@ def _distinct(cases: list[PlannedCase]) -> list[PlannedCase]:
         case = planned.case
         first.setdefault(structs.replace(case.work, holdout_rows=0).identity(), planned)
     return list(first.values())
-
-
-def _run_of(context: Context, build: Build, cases: list[PlannedCase]) -> Run:
-    return Run(
-        id=secrets.token_hex(8),
-        started=datetime.now(UTC),
-        boostwatch=__version__,
-        suite=context.suite.name,
-        only=context.suite.only,
-        planned=tuple(planned.case.id for planned in cases),
-        build=build,
-        machine=context.machine,
-        environment=performance_environment(),
-    )
 
 
 def _blaming_the_limit(record: Record) -> Record:

@@ -37,7 +37,7 @@ def print_plan(
 ) -> None:
     has_gpu = any(planned.case.work.device == "cuda" for planned in cases)
     places = {"host": "host"} | ({"device": "GPU"} if has_gpu else {})
-    table = case_table("rows x cols", "device", "peak", *places.values())
+    table = case_table("rows x cols", "device", "peak", *places.values(), "in")
     for planned, predicted in zip(cases, predictions, strict=True):
         work, sizes = planned.case.work, predicted or {}
         peak = sizes.get("device_peak", sizes.get("host_peak"))
@@ -46,12 +46,12 @@ def print_plan(
             case_cell(planned.case),
             _shape(work),
             "skipped" if planned.skip else work.device,
-            "" if peak is None else f" {format_bytes(peak)} in {sizes['phase']}",
+            "" if peak is None else f" {format_bytes(peak)}",
             *("" if total is None else f" {format_bytes(total)}" for total in totals),
+            f" {sizes.get('phase', '')}",
         )
     console.print(table)
-    legend = f"peak: XGBoost's own, on each device. {', '.join(places.values())}: with the data."
-    say(console, legend, "dim")
+    say(console, "Per device: XGBoost's own peak, the most with the data, and its phase", "dim")
     datasets = (planned.case.work.dataset for planned in cases)
     for line in dict.fromkeys(dataset_line(d) for d in datasets if not (d.recipe or d.absent)):
         say(console, line)
