@@ -215,7 +215,7 @@ class Gate:
 
     def _cleared(self, findings: Sequence[Finding], cases: Sequence[PlannedCase]) -> list[Finding]:
         """Closes the standing findings that were judged again and gave no new one."""
-        untimed = {planned.case.id for planned in cases if not planned.is_timed}
+        untimed = {planned.case.id: planned.rules for planned in cases if not planned.is_timed}
         found = {(finding.case, finding.metric) for finding in findings}
         return [
             Finding(case, metric, "improved" if metric == OUTCOME else "unchanged", "mended")
@@ -224,7 +224,7 @@ class Gate:
             and (record := self._result.records.get(case))
             and not record.problem
             and case not in self._late_failures
-            and (metric == OUTCOME or case not in untimed)
+            and (metric == OUTCOME or metric in untimed.get(case, [metric]))
         ]
 
     def _notes(self) -> list[str]:

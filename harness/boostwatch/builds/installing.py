@@ -35,6 +35,8 @@ WORKER_NEEDS = (
     "scikit-learn",
     "scipy",
 )
+_ARROW_FOR_NUMPY_1 = "pyarrow<22"
+"""Later ones may refuse it as they are imported, and their metadata does not say so."""
 _URL_NOTE = shutil.ignore_patterns("direct_url.json")
 """It may hold credentials."""
 _LIST_PACKAGES = """
@@ -141,12 +143,17 @@ def _companions(pins: Sequence[Pin], python: Path) -> Path:
             return
         else:  # another interpreter's own packages are what is being judged
             wanted = [f"{n}=={present[n]}" if n in present else n for n in WORKER_NEEDS]
+        versions = tools.resolve(python, wanted, ours | present)
+        if versions["numpy"].startswith("1.") and "pyarrow" not in pinned:
+            versions = tools.resolve(python, [*wanted, _ARROW_FOR_NUMPY_1], ours | present)
         changes = [
             f"{name}=={version}"
-            for name, version in tools.resolve(python, wanted, ours | present).items()
+            for name, version in versions.items()
             if name not in pinned and present.get(name) != version
         ]
         if changes:
             tools.install_into(target, python, changes)
 
-    return cached_folder("companions", [pinned, present, str(python), str(package)], fill)
+    return cached_folder(
+        "companions", [pinned, present, str(python), str(package), _ARROW_FOR_NUMPY_1], fill
+    )

@@ -18,6 +18,9 @@ def hunt(
         float, typer.Option(min=1, metavar="SECONDS", help="For searching and shrinking.")
     ] = 110,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Chooses the cases.")] = 0,
+    faults: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Stop once it has so many.")
+    ] = None,
     device: Annotated[str, typer.Option(metavar="KIND", help="cpu, cuda or auto.")] = "auto",
     only: Annotated[list[str] | None, typer.Option(metavar="PATTERN", help=_ONLY_HELP)] = None,
     results: Results = RESULTS,
@@ -27,7 +30,9 @@ def hunt(
     from boostwatch.commands.hunt import hunt
 
     with exiting(as_json):
-        raise typer.Exit(hunt(xgboost, base, device, budget, seed, only or [], results, as_json))
+        raise typer.Exit(
+            hunt(xgboost, base, device, budget, seed, faults, only or [], results, as_json)
+        )
 
 
 def repro(

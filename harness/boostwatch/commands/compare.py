@@ -7,10 +7,12 @@ from functools import partial
 
 from msgspec import structs
 
+from boostwatch.builds.fitting import fitting_pins, with_pins
 from boostwatch.builds.specs import BuildSpec, parse_build
 from boostwatch.commands.shared import Frame
 from boostwatch.comparing import Comparer, Match
-from boostwatch.errors import Exit
+from boostwatch.context import Context
+from boostwatch.errors import BoostwatchError, Exit
 from boostwatch.judge.outcomes import combined, exit_code
 from boostwatch.report import document, terminal, verdicts
 from boostwatch.report.document import Document
@@ -91,10 +93,26 @@ class Contest:
         return report_of_comparison(code, suite, builds, machine, bouts, findings, gaps, notes)
 
 
+def _fitted(context: Context, specs: Sequence[BuildSpec]) -> Sequence[BuildSpec]:
+    """Where the older packages cannot be had, the cases that need them are skipped."""
+    works = (planned.case.work for planned in context.cases if not planned.skip)
+    if not (any(spec.pins for spec in specs) and (pins := fitting_pins(specs, list(works)))):
+        return specs
+    context.listener.say(f"For both builds to run the suite: {' '.join(pin.text for pin in pins)}")
+    fitted = [with_pins(spec, pins) for spec in specs]
+    try:
+        for spec in fitted:
+            context.install(spec)
+    except BoostwatchError as error:
+        context.listener.say(f"Going on without them. {error}")
+        return specs
+    return fitted
+
+
 def compare(frame: Frame, base: str, head: str) -> Exit:
     specs, contest = (parse_build(base), parse_build(head)), Contest(frame)
     with frame.measuring(contest.matches), contextlib.ExitStack() as stack:
-        contest.open(stack, *specs).play(contest.matches)
+        contest.open(stack, *_fitted(frame.context, specs)).play(contest.matches)
     code, report = contest.report()
     if frame.as_json:
         document.print_document(report)

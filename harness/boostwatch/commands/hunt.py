@@ -1,7 +1,9 @@
 """boostwatch hunt"""
 
 import contextlib
+import itertools
 import json
+import math
 import signal
 import tempfile
 import time
@@ -42,6 +44,7 @@ def hunt(
     device: str,
     seconds: float,
     seed: int,
+    enough: int | None,
     only: Sequence[str],
     results: Path,
     as_json: bool,
@@ -72,9 +75,11 @@ def hunt(
         place = terminal.describe_devices(machine, {grounds[0].device})
         tell(f"Hunting in {builds[0].name} on {place}, with the seed {seed}")
         trier = Trier(pairs, only)
-        search = Hunt(trier, seed, tell)
+        search = Hunt(trier, seed, tell, enough or math.inf)
         try:
-            for ground in grounds:
+            for ground in itertools.takewhile(
+                lambda _: len(search.faults) < search.enough, grounds
+            ):
                 kept = _CLUSTER_SHARE * seconds * (ground is not grounds[-1])
                 with trier.on(ground):
                     search.search(ground, deadline - kept)

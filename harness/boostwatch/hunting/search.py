@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -26,7 +27,7 @@ class _FoundError(Exception):
     pass
 
 
-class _OutOfTime(BaseException):
+class _Stop(BaseException):
     """Hypothesis would take an Exception for a failure."""
 
 
@@ -35,6 +36,8 @@ class Hunt:
     attempt: Attempt
     seed: int
     say: Callable[[str], None]
+    enough: float = math.inf
+    """Faults, after which it stops."""
     faults: dict[str, Fault] = field(default_factory=dict)
     shrunk: set[str] = field(default_factory=set)
     """Those that Hypothesis could make no smaller."""
@@ -44,7 +47,7 @@ class Hunt:
     def search(self, ground: Ground, deadline: float) -> None:
         """Half of the time that is left goes to exploring, and the rest to what that has found."""
         batches = (f"{self.seed} {ground.devices} {number}" for number in itertools.count())
-        while (left := deadline - time.monotonic()) > 0:
+        while (left := deadline - time.monotonic()) > 0 and len(self.faults) < self.enough:
             share = 1 if left < 2 * _LEAST_SHRINKING_SECONDS else 0.5
             found = self._explore(ground, batches, time.monotonic() + share * left)
             for done, (signature, batch) in enumerate(found.items()):
@@ -62,8 +65,10 @@ class Hunt:
                 self.faults[fault.signature], found[fault.signature] = fault, batch
                 assert fault.record.problem
                 self.say(f"Found after {len(self.records):,} cases: {fault.record.problem.cause}")
+            if len(self.faults) >= self.enough:
+                raise _Stop
 
-        with contextlib.suppress(_OutOfTime):
+        with contextlib.suppress(_Stop):
             for batch in batches:
                 _drive(ground, batch, note)
         return found
@@ -80,12 +85,12 @@ class Hunt:
             _drive(ground, batch, fail)
         except _FoundError:
             self.shrunk.add(signature)
-        except _OutOfTime:
+        except _Stop:
             pass
 
     def _try(self, table: Table, deadline: float) -> Fault | None:
         if time.monotonic() > deadline:
-            raise _OutOfTime
+            raise _Stop
         key = json.dumps(table, sort_keys=True)
         if key not in self._known:
             self._known[key] = None
@@ -119,7 +124,7 @@ def _drive(ground: Ground, batch: str, test: Callable[[Table], None]) -> None:
             raise
         except Exception as error:
             errors.append(error)
-            raise _OutOfTime from error
+            raise _Stop from error
 
     try:
         driven()

@@ -101,7 +101,8 @@ def _holding(work: Work, arrays: Arrays) -> list[str]:
     return [
         f"setup = Setup(x, y, fresh, fresh_y, contain, params, {work.rounds}, dict({fields}),",
         f"              {arguments.plain_options(work, arrays.columns)},",
-        f"              quantile={work.matrix != 'plain'}, is_on_gpu={work.input in DEVICE_INPUTS},",
+        f"              quantile={work.matrix != 'plain'},",
+        f"              is_on_gpu={work.input in DEVICE_INPUTS},",
         f"              types={arguments.types_of(work, arrays.columns)})",
         f"{work.invariant}(setup)",
     ]

@@ -58,7 +58,7 @@ STORAGES: dict[str, list[str]] = {
         "accented_levels",
     ],
 }
-PLAIN_ONLY = ("csc", "coo")
+PLAIN_ONLY = ("csc", "coo", "csr_array")
 """XGBoost documents neither quantile matrices nor in-place prediction for these."""
 
 

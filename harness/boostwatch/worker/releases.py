@@ -1,11 +1,14 @@
 """Which release is being measured, and what it cannot be expected to do."""
 
+import contextlib
+import functools
 import importlib.metadata
 from collections.abc import Sequence
 
 import xgboost
 
 from boostwatch.spec.cases import DEVICE_INPUTS, Work
+from boostwatch.spec.companions import ceilings_passed
 from boostwatch.spec.datasets import Column
 from boostwatch.spec.invariants import INVARIANTS
 from boostwatch.spec.records import release_numbers
@@ -50,24 +53,29 @@ def lacks(work: Work, columns: Sequence[Column]) -> str | None:
         (work.allocator == "async", "CUDA's async pool", (3, 2)),
         (is_approx and work.device == "cuda", "approx on the GPU", (2, 0)),
         (is_gradient_based and work.device == "cpu", "gradient-based sampling on the CPU", (3, 2)),
+        (work.storage == "lists", "a list as input", (2, 0)),
         ("pyarrow" in str(work.dtype), "a pandas column backed by Arrow", (2, 0)),
         *((name in settings, name, since) for name, since in _LATER_SETTINGS.items()),
         *((name == work.invariant, name, listed.since) for name, listed in INVARIANTS.items()),
     ]:
         if is_used and since > VERSION:
             return f"{feature} needs XGBoost {since[0]}.{since[1]} or later"
-    is_frame = work.input == "pandas"
-    for is_unknown, package, since in [
-        (is_frame and VERSION[:2] == (3, 1), "pandas", (3, 0)),
-        (is_frame and VERSION < (2, 1) and kinds != {"float"}, "numpy", (2, 0)),
-        (work.uses_collections and VERSION < (3, 0, 2), "distributed", (2024, 12)),
-    ]:
-        if (
-            is_unknown
-            and release_numbers(installed := importlib.metadata.version(package)) >= since
-        ):
-            return (
-                f"XGBoost {VERSION_TEXT} cannot run this with {package} {installed}: "
-                f'use the BUILD "{VERSION_TEXT} {package}<{since[0]}.{since[1]}"'
-            )
+    if ceilings := ceilings_passed(work, VERSION, _installed()):
+        unfit = " and ".join(
+            dict.fromkeys(f"{c.package} {_installed()[c.package]}" for c in ceilings)
+        )
+        pins = " ".join({c.package: f"{c.package}=={c.last_fit}" for c in ceilings[::-1]}.values())
+        return (
+            f"XGBoost {VERSION_TEXT} cannot run this with {unfit}: "
+            f'use the BUILD "{VERSION_TEXT} {pins}"'
+        )
     return None
+
+
+@functools.cache
+def _installed() -> dict[str, str]:
+    versions = {}
+    for package in ("numpy", "pandas", "distributed", "scikit-learn"):
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[package] = importlib.metadata.version(package)
+    return versions

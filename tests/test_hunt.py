@@ -1,0 +1,119 @@
+"""hunt and repro, on real XGBoost with injected faults."""
+
+import subprocess
+import sys
+
+import pytest
+
+from boostwatch.hunting.faults import signature_of
+from boostwatch.spec.records import Problem, Record
+from driving import MIB, boostwatch, write_suite
+from injection import inject
+
+FAULTS = """
+if cols >= 3 and rows < 500 and rounds < 2: raise RuntimeError(f'lost {rows} rows at {id(rows):#x}')
+if rows in (5, 8, 31, 33) and cols < 3: __import__('os').abort()
+"""
+
+
+@pytest.fixture(scope="module")
+def hunted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hunted")
+    build = inject(folder / "build", {None: FAULTS})
+    options = "--xgboost", build, "--faults", 2, "--budget", 400, "--device", "cpu"
+    return folder, build, boostwatch(folder, "hunt", *options, "--only", "input=numpy", "--json")
+
+
+def test_hunt_tells_faults_apart_and_shrinks_each(hunted):
+    *_, done = hunted
+    assert done.code == 1, done.stderr
+    found = {case["outcome"]: case for case in done.document["cases"]}
+    assert {key: (c["rows"], c["cols"], c["shrunk"]) for key, c in found.items()} == {
+        "error": (1, 3, True),
+        "crash": (5, 1, True),
+    }
+    assert not any({"params", "invariant", "dtype"} & c["bench"].keys() for c in found.values())
+
+
+def test_the_saved_suite_has_the_same_cases_and_faults(hunted):
+    folder, build, done = hunted
+    options = "--xgboost", build, "--results", "other", "--json"
+    again = boostwatch(folder, "run", done.document["suite"], *options)
+    assert [(c["id"], c["outcome"]) for c in again.document["cases"]] == [
+        (c["id"], c["outcome"]) for c in done.document["cases"]
+    ]
+
+
+def test_script_fails_on_the_faulty_build_alone(hunted):
+    folder, _, done = hunted
+    (name,) = (case["name"] for case in done.document["cases"] if case["outcome"] == "error")
+    made = boostwatch(folder, "repro", "--only", name, "--json")
+    (entry,) = made.document["scripts"]
+    assert (made.code, entry["shown"]) == (0, True)
+    report = (folder / entry["report"]).read_text()
+    assert "RuntimeError: lost 1 rows" in report
+    assert str(folder) not in report
+    assert subprocess.run([sys.executable, folder / entry["script"]]).returncode == 0
+
+
+def test_repro_without_a_finding_says_so(tmp_path):
+    done = boostwatch(tmp_path, "repro")
+    assert (done.code, "no such failure or regression" in done.stderr) == (2, True)
+
+
+def test_what_is_one_fault_and_what_is_none():
+    def signature(cause, base=None, blame="xgboost"):
+        return signature_of(Record(None, problem=Problem("error", blame, cause)), base)
+
+    assert signature("index 7 of 'f1' (3 vs. 4)") == signature("index 12 of 'f0' (-1 vs. 4e+09)")
+    assert signature("Check failed: a") != signature("Check failed: b")
+    assert signature("exact doesn't support categories") is None
+    assert signature("exact doesn't support categories", Record(None))
+    assert signature("x", Record(None, problem=Problem("error", "xgboost", "x"))) is None
+    assert signature("x", blame="suite") is None
+
+
+def test_untimed_cases_share_workers_and_have_their_loss_judged(tmp_path):
+    log = tmp_path / "log"
+    note = f"import os; open({str(log)!r}, 'a').write(f'{{os.getpid()}} ')\n"
+    faults = {
+        4: "booster = proceed(eta=0.02)",
+        5: "os.abort()",
+        6: "os.environ['SPOILT'] = '1'",
+        7: "assert 'SPOILT' not in os.environ",
+    }
+    head = inject(tmp_path / "head", {None: note + f"exec({faults!r}.get(rounds, ''))"})
+    benches = {"same": {"seed": list(range(20))}, "worse": {"rounds": 4}, "crash": {"rounds": 5}}
+    benches |= {"spoils": {"rounds": 6}, "spoilt": {"rounds": 7}}
+    benches["worse"]["thresholds"] = {"loss": "1%"}
+    suite = write_suite(tmp_path, benches, samples=0, threads=1, holdout_rows=2000)
+    done = boostwatch(tmp_path, "compare", "installed", head, "--suite", suite, "--json")
+    findings = {f["case"].partition("[")[0]: f for f in done.document["findings"]}
+    assert {name: (f["metric"], f["verdict"]) for name, f in findings.items()} == {
+        "worse": ("loss", "regressed"),
+        "crash": ("outcome", "regressed"),
+        "spoilt": ("outcome", "regressed"),
+    }
+    assert "ok in a fresh process" in findings["spoilt"]["reason"]
+    assert "fresh process" not in findings["crash"]["reason"]
+    assert len(set(log.read_text().split())) < 6
+
+
+@pytest.mark.slow
+def test_scripts_show_each_kind_of_finding(tmp_path):
+    keep = "import builtins; builtins.__dict__.setdefault('kept', []).append(b'x' * {})"
+    faults = {
+        3: "import time; time.sleep(0.1)",
+        4: keep.format(20 * MIB),
+        5: "booster = proceed(eta=0.05)",
+        6: "assert world == 1 or rows",
+    }
+    head = inject(tmp_path / "head", {None: f"exec({faults!r}.get(rounds, ''))"})
+    benches = {str(rounds): {"rounds": rounds} for rounds in faults}
+    benches["6"] |= {"devices": 2, "layout": "first", "samples": 0}
+    suite = write_suite(tmp_path, benches, thresholds={"time": "100%"}, threads=1)
+    assert boostwatch(tmp_path, "compare", "installed", head, "--suite", suite).code == 1
+    made = boostwatch(tmp_path, "repro", "--json")
+    shown = {(s["case"][0], s["metric"]) for s in made.document["scripts"] if s["shown"]}
+    wanted = {("3", "train_time"), ("4", "host_peak"), ("4", "host_leak"), ("5", "loss")}
+    assert shown >= wanted | {("6", "outcome")}, made.stderr
