@@ -132,6 +132,14 @@ SABOTAGE = {
         "train",
         lambda real: lambda p, d, n: real(p, d, n if p.get("tree_method") == "exact" else 1),
     ),
+    "other_names_are_refused": (xgb.Booster, "inplace_predict", forgiving),
+    "saved_training_goes_on": (xgb.Booster, "num_boosted_rounds", then(lambda rounds: rounds + 1)),
+    "callbacks_run_in_order": (
+        xgb,
+        "train",
+        lambda real: lambda *args, callbacks: real(*args, callbacks=callbacks[::-1]),
+    ),
+    "ranker_scores_a_frame": (xgb.XGBRanker, "score", then(lambda score: score / 2)),
     "levels_are_recoded": (xgb.Booster, "inplace_predict", drifting),
     "cross_validation_matches_folds": (xgb.Booster, "eval", then(lambda line: line + "e1")),
     "estimator_can_be_searched": (xgb.Booster, "inplace_predict", then(lambda p: -p)),
@@ -164,7 +172,7 @@ def test_invariant_fails_on_a_sabotaged_build(case, monkeypatch):
     [
         ("loss", {"dataset": "skewed", "params": {"objective": "reg:squaredlogerror"}}),
         ("loss", {"dataset": "ranking", "matrix": "external", "evaluate": True}),
-        ("host_peak", {"dataset": "mixed", "rows": 5000, "cols": 1000, "rounds": 1}),
+        ("host_peak", {"dataset": "mixed", "rows": 4300, "cols": 1000, "rounds": 1}),
         ("predict_host_leak", {"dataset": "weighted", "predict": "leaves", "batch_rows": 700}),
         ("predict_time", {"dataset": "categorical", "input": "pandas", "predict": "single_rows"}),
     ],

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xgboost as xgb
 from sklearn.base import clone
+from sklearn.metrics import mean_absolute_error
 from sklearn.model_selection import GridSearchCV
 
 from boostwatch.invariants.setup import Setup, expect, expect_close, trees_of
@@ -63,6 +64,43 @@ def estimator_takes_new_parameters(s: Setup) -> None:
     expect(changed <= {"max_depth", "n_estimators"}, f"set_params also changed {sorted(changed)}")
     found = _fitted(s, estimator).predict(s.contain(s.fresh), output_margin=True)
     expect_close(found, s.margins(s.train(rounds=3, max_depth=2)), "a refitted and a new model")
+
+
+def estimator_continues(s: Setup) -> None:
+    start, fresh = _fitted(s, _estimator(s, n_estimators=2)), s.contain(s.fresh)
+    found = _fitted(s, _estimator(s), xgb_model=start.get_booster()).predict(
+        fresh, output_margin=True
+    )
+    expect_close(found, s.margins(s.train(rounds=s.rounds + 2)), "a continued and a whole model")
+
+
+def estimator_takes_functions(s: Setup) -> None:
+    def squared(y: Any, predicted: Any) -> tuple[Any, Any]:
+        return predicted - y, np.ones_like(y)
+
+    estimator, fresh = _estimator(s, base_score=0.5), s.contain(s.fresh)
+    estimator.set_params(objective=squared, eval_metric=mean_absolute_error)
+    fitted = _fitted(s, estimator, eval_set=[(fresh, s.fresh_y)], verbose=False)
+    wanted = s.margins(s.train(base_score=0.5))
+    expect_close(fitted.predict(fresh), wanted, "a custom and the built-in squared error", 1e-3)
+    found = fitted.evals_result()["validation_0"]["mean_absolute_error"][-1]
+    expect_close(found, np.abs(wanted - s.fresh_y).mean(), "a custom metric and its formula", 1e-3)
+
+
+def ranker_scores_a_frame(s: Setup) -> None:
+    frame = s.contain(s.x).assign(qid=s.fields["qid"])
+    fitted, matrix = _estimator(s, eval_metric="ndcg").fit(frame, s.y), s.matrix()
+    wanted = float(s.train(matrix, eval_metric="ndcg").eval(matrix).rpartition(":")[2])
+    expect_close(fitted.score(frame, s.y), wanted, "the ranker's score and the native NDCG", 1e-3)
+
+
+def coefficients_give_the_margins(s: Setup) -> None:
+    fitted = _fitted(s, _estimator(s))
+    found = np.nan_to_num(s.fresh) @ fitted.coef_.T + fitted.intercept_
+    wanted = fitted.predict(
+        s.contain(s.fresh), base_margin=np.zeros_like(found), output_margin=True
+    )
+    expect_close(found, wanted, "margins from coef_ and intercept_, and predicted ones")
 
 
 def estimator_explains_itself(s: Setup) -> None:

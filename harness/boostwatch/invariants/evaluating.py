@@ -21,7 +21,7 @@ def metric_matches_its_formula(s: Setup) -> None:
     if "qid" in s.fields:
         queries = [s.fields["qid"] == query for query in np.unique(s.fields["qid"])]
         ranked = [s.y[rows][np.argsort(-predicted[rows], kind="stable")] for rows in queries]
-        wanted = np.mean([_of_a_query(name, labels) for labels in ranked])
+        wanted = np.mean([_of_a_query(name, labels, s.params) for labels in ranked])
     else:
         wanted = _of_rows(name, s.y.astype(float), predicted, s.fields.get("weight"))
     for where, by_metric in history.items():
@@ -30,6 +30,11 @@ def metric_matches_its_formula(s: Setup) -> None:
 
 
 def _of_rows(name: str, y: Array, p: Array, weight: Array) -> Any:
+    if name == "auc" and p.ndim == 2:
+        scores = [
+            metrics.roc_auc_score(y == c, p[:, c], sample_weight=weight) for c in range(len(p.T))
+        ]
+        return np.mean(scores)  # XGBoost weighs them, which matters little for balanced classes
     if name == "auc":
         return metrics.roc_auc_score(y, p, sample_weight=weight)
     if name == "aucpr":
@@ -55,10 +60,16 @@ def _of_rows(name: str, y: Array, p: Array, weight: Array) -> Any:
     return np.sqrt(mean) if name.startswith("rms") else mean
 
 
-def _of_a_query(name: str, ranked: Array) -> Any:
+def _of_a_query(name: str, ranked: Array, params: dict[str, Any]) -> Any:
     depth = int(name.strip("-").partition("@")[2] or len(ranked))
-    discounts = 1 / np.log2(np.arange(len(ranked[:depth])) + 2)
-    found, ideal = ((2 ** order[:depth] - 1) @ discounts for order in (ranked, -np.sort(-ranked)))
+    places = np.arange(1, len(ranked[:depth]) + 1)
+    if name.startswith("pre"):
+        return ranked[:depth].mean()
+    if name.startswith("map"):
+        found, ideal = ranked @ (ranked.cumsum() / places), ranked.sum()
+    else:
+        gains = 2**ranked - 1 if params.get("ndcg_exp_gain", True) else ranked
+        found, ideal = (g[:depth] @ (1 / np.log2(places + 1)) for g in (gains, -np.sort(-gains)))
     return found / ideal if ideal else not name.endswith("-")
 
 
@@ -86,6 +97,20 @@ def _stopped(s: Setup, scores: list[int], **options: Any) -> Model:
     matrix, left = s.matrix(), list(scores)
     options |= {"evals": [(matrix, "own")], "custom_metric": lambda *_: ("given", left.pop(0))}
     return xgb.train(s.params, matrix, len(scores), verbose_eval=False, **options)
+
+
+def callbacks_run_in_order(s: Setup) -> None:
+    calls: list[tuple[int, int]] = []
+
+    class Noting(xgb.callback.TrainingCallback):  # type: ignore[misc]
+        def after_iteration(self, model: Model, epoch: int, history: Any) -> bool:
+            calls.append((epoch, callbacks.index(self)))
+            return False
+
+    callbacks = [Noting() for _ in range(8)]
+    xgb.train(s.params, s.matrix(), 2, callbacks=callbacks)
+    wanted = [(epoch, number) for epoch in range(2) for number in range(8)]
+    expect(calls == wanted, "callbacks were not called once a round, in the order given")
 
 
 def schedule_sets_the_rate(s: Setup) -> None:

@@ -70,6 +70,23 @@ def external_matrices_agree(s: Setup) -> None:
     expect_close(found, wanted, "models from external memory and from a matrix in memory")
 
 
+def paged_matrix_agrees(s: Setup) -> None:
+    wanted = s.margins(s.train(s.plain(s.x, label=s.y, **s.fields)), s.x)
+    with tempfile.TemporaryDirectory() as folder:
+        matrix = xgb.DMatrix(_Batches(s, cache_prefix=f"{folder}/pages"), **s.categorical())
+        found = s.train(matrix).predict(matrix, output_margin=True)
+        del matrix
+    expect_close(found, wanted, "models from a DMatrix in pages and from one in memory", 1e-3)
+
+
+def reference_gives_its_bins(s: Setup) -> None:
+    matrix = xgb.QuantileDMatrix(s.contain(s.x), s.y, **s.fields, **s.options, **s.bins())
+    model = s.train(matrix)
+    binned = xgb.QuantileDMatrix(s.contain(s.x[::2]), ref=matrix, **s.options, **s.bins())
+    found, wanted = model.predict(binned, output_margin=True), s.margins(model, s.x[::2])
+    expect_close(found, wanted, "margins from a QuantileDMatrix with a ref and from the rows")
+
+
 class _Batches(xgb.DataIter):  # type: ignore[misc]
     """Three uneven batches, cut between queries."""
 

@@ -115,7 +115,7 @@ def seed_changes_samples(s: Setup) -> None:
 
 def monotone_constraints_hold(s: Setup) -> None:
     signs = [(1, -1, 0)[column % 3] for column in range(s.x.shape[1])]
-    model, rows = s.train(monotone_constraints=tuple(signs)), s.fresh[:40]
+    model, rows = s.train(monotone_constraints=tuple(signs), max_depth=16), s.fresh[:40]
     expect(np.ptp(s.margins(model)) > 0, "the constrained model is constant")
     for column in np.flatnonzero(signs):
         steps = np.unique(s.x[:50, column][~np.isnan(s.x[:50, column])])

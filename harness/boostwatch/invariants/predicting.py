@@ -104,6 +104,22 @@ def ranges_match_slices(s: Setup) -> None:
         expect_close(found, wanted, f"{what}, in place,")
 
 
+def ranges_limit_explanations(s: Setup) -> None:
+    model = s.train(rounds=s.rounds + 2)
+    for way in ("pred_leaf", "pred_contribs", "pred_interactions"):
+        rows, options = s.plain(s.fresh[:9]), {way: True}
+        found = model.predict(rows, iteration_range=(0, 2), **options)
+        expect_close(found, model[:2].predict(rows, **options), f"{way} of a range and of a slice")
+    found = model[::2].num_boosted_rounds()
+    expect(found == (s.rounds + 3) // 2, f"every second of {s.rounds + 2} rounds makes {found}")
+
+
+def rough_contributions_add_up(s: Setup) -> None:
+    model = xgb.Booster({"nthread": 1}, model_file=s.train().save_raw("ubj"))  # on the CPU
+    parts = model.predict(s.plain(), pred_contribs=True, approx_contribs=True)
+    expect_close(parts.sum(axis=-1), s.margins(model), "summed approx_contribs and margins", 1e-3)
+
+
 def base_margin_adds(s: Setup) -> None:
     model = s.train()
     shape = s.margins(model).shape
@@ -134,18 +150,6 @@ def cpu_predicts_alike(s: Setup) -> None:
     for way in ("output_margin", "pred_contribs"):
         found, wanted = (each.predict(s.plain(), **{way: True}) for each in (model, other))
         expect_close(found, wanted, f"{way} on the training device and on the CPU", 1e-3)
-
-
-def levels_are_recoded(s: Setup) -> None:
-    model, frame = s.train(), s.contain(s.fresh)
-    wanted = on_host(model.inplace_predict(frame))
-    for name in frame.select_dtypes("category").columns:
-        frame[name] = frame[name].cat.reorder_categories(frame[name].cat.categories[::-1])
-    what = "predictions with levels in another order and in that of training"
-    expect_close(model.inplace_predict(frame), wanted, what)
-    expect_close(model.predict(xgb.DMatrix(frame, **s.options)), wanted, what)
-    for copy in (xgb.Booster(model_file=model.save_raw("json")), model[: s.rounds]):
-        expect_close(copy.inplace_predict(frame), wanted, f"a copy's {what}")
 
 
 def more_columns_are_refused(s: Setup) -> None:

@@ -1,5 +1,6 @@
 """Training that should give the same model does, and training learns."""
 
+import pickle
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,18 @@ def training_continues(s: Setup) -> None:
         model = xgb.train(s.params, matrix, s.rounds, xgb_model=begun)
         expect_close(s.margins(model), wanted, f"a model continued from {how} and an unbroken one")
     expect(start.num_boosted_rounds() == 2, "continuing a model changed the original")
+
+
+def saved_training_goes_on(s: Setup) -> None:
+    """With sampling, dropout or pairs, it need not give the model of unbroken training."""
+    start = s.train()
+    for begun in (start, start.save_raw("json"), pickle.loads(pickle.dumps(start))):
+        model = xgb.train(s.params, s.matrix(), 2, xgb_model=begun)
+        found = model.num_boosted_rounds()
+        expect(found == s.rounds + 2, f"2 rounds more than {s.rounds} make {found}")
+        expect(np.isfinite(s.margins(model)).all(), "a continued model's margins are not finite")
+        kept = [tree["split_conditions"] for tree in trees_of(model[: s.rounds])]
+        expect(kept == [t["split_conditions"] for t in trees_of(start)], "earlier trees changed")
 
 
 def margins_continue_a_model(s: Setup) -> None:

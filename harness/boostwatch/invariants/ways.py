@@ -15,6 +15,14 @@ def single_rows(model: Model, features: Any, options: dict[str, Any]) -> None:
         model.inplace_predict(features)
 
 
+def estimator_rows(model: Model, features: Any, options: dict[str, Any]) -> None:
+    """`features` has one row."""
+    estimator = xgb.XGBRegressor(n_jobs=options["nthread"])
+    estimator._Booster = model  # loading would copy it, and take longer than all the rest
+    for _ in range(SINGLE_ROWS):
+        estimator.predict(features)
+
+
 def through_matrix(model: Model, features: Any, options: dict[str, Any]) -> None:
     model.predict(xgb.DMatrix(features, **options))
 

@@ -115,7 +115,7 @@ def _passing(work: Work, metric: str, arrays: Arrays) -> list[str]:
     steps = [f"matrix = {calls.matrix}", f"model = {calls.train}"]
     using = calls.predict
     if work.predict:
-        rows = "contain(fresh[:1])" if work.predict == "single_rows" else "parts[0]"
+        rows = "contain(fresh[:1])" if work.predict.endswith("_rows") else "parts[0]"
         calls.setup.append(f"used = {rows}, {arguments.plain_options(work, arrays.columns)}")
         using = f"{work.predict}(model, *used)"
     if metric == OUTCOME:

@@ -13,7 +13,7 @@ _OBJECTIVES_OF_THE_MEAN = ("squarederror", "logistic", "poisson", "gamma", "twee
 _FORMULAS = (
     *("rmse", "rmsle", "mae", "mape", "mphe", "logloss", "error", "error@0.7", "auc", "aucpr"),
     *("merror", "mlogloss", "poisson-nloglik", "gamma-nloglik", "gamma-deviance"),
-    *("tweedie-nloglik@1.5", "ndcg", "ndcg@5", "ndcg-", "ndcg@5-"),
+    *("tweedie-nloglik@1.5", "ndcg", "ndcg@5", "ndcg-", "ndcg@5-", "map", "map-", "pre@3"),
 )
 
 
@@ -64,6 +64,8 @@ NEEDS: dict[str, tuple[str, Callable[[Work], object]]] = {
     "numbers": ("no categories", lambda w: "category" not in _kinds(w)),
     "levels": ("only categories", lambda w: _kinds(w) == {"category"}),
     "frame": ("a pandas or cuDF input", lambda w: w.input in ("pandas", "cudf")),
+    "array": ("a NumPy or CuPy input", lambda w: w.input in ("numpy", "cupy")),
+    "pandas": ("a pandas input", lambda w: w.input == "pandas"),
     "host": ("a NumPy or pandas input", lambda w: w.input in ("numpy", "pandas")),
     "near": (
         "its input on its device",
@@ -139,8 +141,16 @@ INVARIANTS = {
         base_margin_adds="trees rows",
         missing_marker_matches_nan="trees rows floats",
         cpu_predicts_alike="scalar",
-        levels_are_recoded="trees frame levels 3.1",
+        ranges_limit_explanations="trees scalar kept",
+        rough_contributions_add_up="trees scalar",
         more_columns_are_refused="trees rows floats",
+    ),
+    **_listed(
+        "naming",
+        constraints_take_names=f"{_EFFECT} floats",
+        other_names_are_refused="signal trees frame",
+        unseen_codes_go_left=f"{_EFFECT} levels array simple",
+        levels_are_recoded="trees frame levels 3.1",
     ),
     **_listed(
         "saving",
@@ -158,6 +168,8 @@ INVARIANTS = {
         labels_take_any_form="unranked host",
         matrix_kinds_agree="trees hist coarse rows steady",
         external_matrices_agree="trees hist coarse rows steady near 3.0",
+        paged_matrix_agrees=f"{_EFFECT} bins coarse rows near",
+        reference_gives_its_bins="trees hist rows",
         cuts_are_quantiles="signal floats rows unweighted 2.0",
         text_file_matches_array="floats",
         bad_data_is_refused="signal trees floats squared",
@@ -168,6 +180,7 @@ INVARIANTS = {
         training_repeats="trees",
         threads_change_nothing=f"{_EFFECT} coarse",
         training_continues="trees steady",
+        saved_training_goes_on="trees",
         margins_continue_a_model=f"{_EFFECT} coarse simple",
         weights_match_repeats=f"{_EFFECT} coarse unweighted mean",
         row_order_changes_nothing=f"{_EFFECT} coarse mean",
@@ -186,6 +199,7 @@ INVARIANTS = {
         metric_matches_its_formula="signal metric",
         evaluating_changes_nothing="signal trees kept",
         early_stopping_finds_the_best="trees steady",
+        callbacks_run_in_order="",
         schedule_sets_the_rate="trees steady",
         checkpoints_are_the_model="trees kept",
         cross_validation_matches_folds=f"{_EFFECT} unweighted",
@@ -218,6 +232,10 @@ INVARIANTS = {
         estimator_matches_native="signal trees usual rows",
         estimator_survives_saving="signal trees usual rows",
         estimator_takes_new_parameters="signal trees usual rows",
+        estimator_continues=f"{_EFFECT} mean rows",
+        estimator_takes_functions=f"{_EFFECT} squared unweighted host",
+        ranker_scores_a_frame="signal trees ranking pandas 2.0",
+        coefficients_give_the_margins="linear floats squared host",
         estimator_explains_itself="signal trees scalar usual rows",
         estimator_stops_early=f"{_EFFECT} mean rows",
         estimator_can_be_searched=f"{_EFFECT} mean host",

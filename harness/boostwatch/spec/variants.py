@@ -25,7 +25,14 @@ Oddity = Literal[
     "tiny_weights",
 ]
 Way = Literal[
-    "single_rows", "through_matrix", "contributions", "interactions", "leaves", "reloaded", "sliced"
+    "single_rows",
+    "estimator_rows",
+    "through_matrix",
+    "contributions",
+    "interactions",
+    "leaves",
+    "reloaded",
+    "sliced",
 ]
 
 _GAPS = ("empty_column", "empty_rows", "all_missing", "early_gaps", "unseen_gaps")

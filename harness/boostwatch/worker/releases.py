@@ -29,8 +29,9 @@ _LATER_SETTINGS = {
     "lambdarank_normalization": (2, 1),
     "lambdarank_score_normalization": (3, 0),
     "ndcg_exp_gain": (2, 0),
+    "pre@3": (2, 0),
 }
-"""Objectives and parameters, with the first release that has each."""
+"""Objectives, metrics and parameters, with the first release that has each."""
 
 
 def lacks(work: Work, columns: Sequence[Column]) -> str | None:
@@ -39,7 +40,7 @@ def lacks(work: Work, columns: Sequence[Column]) -> str | None:
         return "an external matrix on the GPU needs its input there too"
     kinds = {column.kind for column in columns}
     is_arrow, is_dask = work.input in ("arrow", "polars"), work.engine == "dask"
-    settings = {*work.params, work.params["objective"]}
+    settings = {*work.params, work.params["objective"], str(work.params.get("eval_metric"))}
     is_approx = work.params.get("tree_method") == "approx"
     is_gradient_based = work.params.get("sampling_method") == "gradient_based"
     for is_used, feature, since in [

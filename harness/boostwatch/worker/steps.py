@@ -22,7 +22,7 @@ class Steps:
         self._work, self._phases, self._scratch = work, phases, scratch
         bridge.choose_allocator(work)
         self.feed = Feed(work, rank, source, lambda: phases.measure("data"))
-        self._used = self.feed.held_out(1) if work.predict == "single_rows" else None
+        self._used = self.feed.held_out(1) if str(work.predict).endswith("_rows") else None
         self._matrices: list[bridge.Matrix] = []
         self.model: bridge.Booster = None
 
