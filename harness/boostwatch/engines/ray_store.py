@@ -18,4 +18,6 @@ class StoreMeter:
 
 def _used_and_spilled() -> tuple[int, int]:
     stats = get_memory_info_reply(ray._private.state.state).store_stats
-    return stats.object_store_bytes_used, stats.spilled_bytes_total
+    # What a full store must still take goes into files, and counts as used.
+    in_memory = stats.object_store_bytes_used - stats.object_store_bytes_fallback
+    return in_memory, stats.spilled_bytes_total

@@ -1,6 +1,7 @@
 """The processes of the harness's own Ray cluster. Its raylet starts new trainers for each case."""
 
 import contextlib
+import re
 import signal
 import time
 
@@ -12,6 +13,9 @@ from boostwatch.supervisor import outcomes
 
 _LIST_SECONDS = 1.0
 _EXIT_SECONDS = 60.0
+_RAY_S_LINES = re.compile(
+    r"^(.* logging\.cc:\d+: |\*\*\* SIG|PC: @| +@ |.*\tINFO ).*\n", re.MULTILINE
+)
 _DYING_WORDS = {
     "Segmentation fault": signal.SIGSEGV,
     "Aborted": signal.SIGABRT,
@@ -71,5 +75,6 @@ def explain_loss(loss: Problem, log: str, kernel_ran_out: bool) -> Problem:
     number = next(said, signal.SIGKILL if kernel_ran_out else None)
     if number is None or not loss.cause.startswith("Ray worker"):
         return loss
+    log = _RAY_S_LINES.sub("", log)
     death = outcomes.from_exit(-number, log, loss.phase or "setup", kernel_ran_out)
     return msgspec.structs.replace(death, cause=f"{loss.cause}: {death.cause}")
