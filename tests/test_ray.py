@@ -146,7 +146,7 @@ def test_faults_are_named_and_replace_the_cluster(tmp_path, inside):
             case
         )
         assert cause in case["cause"]
-    assert not re.search("INFO|logging.cc", done.cases["segfault"]["cause"])
+    assert not re.search("INFO|WARNING|logging.cc", done.cases["segfault"]["cause"])
     raylets = dict(map(str.split, (tmp_path / "log").read_text().splitlines()))
     assert (raylets["0"], len(set(raylets.values()))) == (raylets["1"], len(FAULTS))
     assert not any(is_running(int(pid)) for pid in raylets.values())

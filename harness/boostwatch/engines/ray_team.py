@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import logging
 import os
 import threading
 import time
@@ -42,6 +43,7 @@ class RayTeam(ClusterTeam):
             raise ProblemError(Problem.skip("nobody", reason))
         if not importlib.util.find_spec("grpc"):
             raise ProblemError(Problem.skip("machine", f"grpcio is not installed: {INSTALL_RAY}"))
+        logging.disable(logging.WARNING)  # Ray Data's would pass for a worker's last words
         connect(access.address, access.token)
         needs = {"CPU": 1 if access.is_own else work.threads, "GPU": int(work.device == "cuda")}
         _wait_for_room(work.devices, needs)

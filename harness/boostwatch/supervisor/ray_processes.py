@@ -13,9 +13,7 @@ from boostwatch.supervisor import outcomes
 
 _LIST_SECONDS = 1.0
 _EXIT_SECONDS = 60.0
-_RAY_S_LINES = re.compile(
-    r"^(.* logging\.cc:\d+: |\*\*\* SIG|PC: @| +@ |.*\tINFO ).*\n", re.MULTILINE
-)
+_RAY_S_LINES = re.compile(r"^(.* logging\.cc:\d+: |\*\*\* SIG|PC: @| +@ ).*\n", re.MULTILINE)
 _DYING_WORDS = {
     "Segmentation fault": signal.SIGSEGV,
     "Aborted": signal.SIGABRT,
