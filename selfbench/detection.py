@@ -25,14 +25,15 @@ from pytest_benchmark.utils import PercentageRegressionCheck
 
 from boostwatch.builds.installing import install
 from boostwatch.builds.specs import parse_build
-from boostwatch.comparing import Match
 from boostwatch.machine import describe_machine
+from boostwatch.matches import Match
 from boostwatch.planning import PlannedCase, plan_cases
 from boostwatch.spec.findings import Bout, Comparison
 from boostwatch.spec.records import Record, pooled
 from boostwatch.spec.suite import load_suite
 from boostwatch.store import Store
-from boostwatch.supervisor.measuring import Sitting, Supervisor
+from boostwatch.supervisor.measuring import Supervisor
+from boostwatch.supervisor.sitting import Sitting
 from boostwatch.worker.protocol import Time
 from injection import inject
 

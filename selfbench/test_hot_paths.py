@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from boostwatch.comparing import Match
 from boostwatch.data.backend import backend_for
 from boostwatch.data.downloads import find
 from boostwatch.data.sources import describe
 from boostwatch.data.synthetic import Synthetic
+from boostwatch.matches import Match
 from boostwatch.planning import plan_cases
 from boostwatch.spec.datasets import FileSource, Recipe
 from boostwatch.spec.findings import Bout

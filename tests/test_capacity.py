@@ -9,8 +9,8 @@ from boostwatch.capacity.estimate import estimate
 from boostwatch.capacity.model import Model, peaks_of
 from boostwatch.capacity.questions import read_question
 from boostwatch.capacity.search import bounds_of, find_capacity
-from boostwatch.comparing import Match
 from boostwatch.errors import BadInputError
+from boostwatch.matches import Match
 from boostwatch.planning import plan_cases
 from boostwatch.spec.findings import Bout
 from boostwatch.spec.records import Metric, Problem, Record

@@ -10,7 +10,6 @@ import pytest
 from msgspec import structs
 from scipy.stats import mstats
 
-from boostwatch.comparing import Match
 from boostwatch.errors import Exit
 from boostwatch.judge import history
 from boostwatch.judge.intervals import trimmed_interval
@@ -18,6 +17,7 @@ from boostwatch.judge.ledger import Ledger
 from boostwatch.judge.outcomes import judge_outcome
 from boostwatch.judge.scaling import with_efficiency
 from boostwatch.judge.summary import Summary
+from boostwatch.matches import Match
 from boostwatch.spec.cases import Case
 from boostwatch.spec.findings import OUTCOME, Bout, Finding, Judgement
 from boostwatch.spec.known import KnownFailure

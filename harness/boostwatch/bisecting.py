@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 import msgspec
 
 from boostwatch.builds.specs import BuildSpec
-from boostwatch.comparing import Comparer, Match
+from boostwatch.comparing import Comparer
 from boostwatch.context import Context
 from boostwatch.errors import BoostwatchError
+from boostwatch.matches import Match
 from boostwatch.spec.findings import OUTCOME, Finding
 from boostwatch.supervisor.measuring import Supervisor
 

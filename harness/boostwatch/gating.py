@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from boostwatch.builds.again import keep, ways_to_get
-from boostwatch.comparing import Comparer, Match
+from boostwatch.comparing import Comparer
 from boostwatch.context import Context
 from boostwatch.errors import BoostwatchError, Exit
 from boostwatch.judge.changes import Limits, limits_of
@@ -18,6 +18,7 @@ from boostwatch.judge.intervals import LOOKS
 from boostwatch.judge.ledger import Ledger, forerunners
 from boostwatch.judge.outcomes import describe, judge_outcome
 from boostwatch.judge.summary import Summary
+from boostwatch.matches import Match
 from boostwatch.planning import PlannedCase
 from boostwatch.spec.cases import Case, label_in
 from boostwatch.spec.findings import OUTCOME, Finding, Judgement

@@ -14,8 +14,9 @@ from boostwatch.spec.fitness import check_variants
 from boostwatch.spec.memory import likely_need, room_for, values_per_row
 from boostwatch.spec.objectives import DEFAULT_OBJECTIVES, suits, task_of
 from boostwatch.spec.records import Machine
+from boostwatch.spec.settings import Settings
 from boostwatch.spec.strict import suggest
-from boostwatch.spec.suite import Bench, Settings
+from boostwatch.spec.suite import Bench
 from boostwatch.spec.variants import PLAIN_ONLY
 
 MAX_SIZE = 2**256

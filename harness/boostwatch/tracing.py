@@ -11,10 +11,10 @@ from boostwatch.bisecting import Search, narrow
 from boostwatch.builds.again import ways_to_get
 from boostwatch.builds.between import builds_between, name_of
 from boostwatch.builds.specs import BuildSpec, parse_build
-from boostwatch.comparing import Match
 from boostwatch.context import Context
 from boostwatch.errors import BadInputError, BoostwatchError
 from boostwatch.judge.ledger import Ledger, Streak, forerunners
+from boostwatch.matches import Match
 from boostwatch.recalling import recall
 from boostwatch.running import Result
 from boostwatch.spec.findings import OUTCOME, Bout, Finding, Judgement

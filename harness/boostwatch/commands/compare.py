@@ -10,10 +10,11 @@ from msgspec import structs
 from boostwatch.builds.fitting import fitting_pins, with_pins
 from boostwatch.builds.specs import BuildSpec, parse_build
 from boostwatch.commands.shared import Frame
-from boostwatch.comparing import Comparer, Match
+from boostwatch.comparing import Comparer
 from boostwatch.context import Context
 from boostwatch.errors import BoostwatchError, Exit
 from boostwatch.judge.outcomes import combined, exit_code
+from boostwatch.matches import Match
 from boostwatch.report import document, terminal, verdicts
 from boostwatch.report.document import Document
 from boostwatch.report.gathering import report_of_comparison

@@ -1,8 +1,6 @@
 """boostwatch hunt"""
 
 import contextlib
-import itertools
-import json
 import math
 import signal
 import tempfile
@@ -18,10 +16,11 @@ from boostwatch.builds.installing import install
 from boostwatch.builds.specs import INSTALLED, parse_build
 from boostwatch.errors import BadInputError, CannotMeasureError, Exit
 from boostwatch.hunting.faults import Fault
+from boostwatch.hunting.saving import suite_text
 from boostwatch.hunting.search import Hunt
 from boostwatch.hunting.space import Ground, inputs_on
 from boostwatch.hunting.trying import NAME, Trier
-from boostwatch.judge.outcomes import combined, describe, exit_code, judge_outcome
+from boostwatch.judge.outcomes import combined, exit_code, judge_outcome
 from boostwatch.machine import describe_machine
 from boostwatch.planning import gpu_problem
 from boostwatch.report import document, terminal, verdicts
@@ -77,9 +76,9 @@ def hunt(
         trier = Trier(pairs, only)
         search = Hunt(trier, seed, tell, enough or math.inf)
         try:
-            for ground in itertools.takewhile(
-                lambda _: len(search.faults) < search.enough, grounds
-            ):
+            for ground in grounds:
+                if len(search.faults) >= search.enough:
+                    break
                 kept = _CLUSTER_SHARE * seconds * (ground is not grounds[-1])
                 with trier.on(ground):
                     search.search(ground, deadline - kept)
@@ -90,9 +89,7 @@ def hunt(
         journal.add(*exhibits)
     suite = results / f"{NAME}-{ruling.started:%Y%m%dT%H%M%S}.toml"
     if faults:
-        suite.write_text(
-            "\n".join(_entry(n, f, f.signature in search.shrunk) for n, f in faults.items())
-        )
+        suite.write_text(suite_text(faults, search.shrunk))
     findings = [exhibit.finding for exhibit in exhibits]
     code = combined([*codes, exit_code(findings, search.records)])
     verdicts.print_findings(console, findings)
@@ -146,18 +143,3 @@ def _exhibit(name: str, fault: Fault, trier: Trier, builds: Sequence[Build]) -> 
     finding = judge_outcome(record, (), builds[0].version, builds[1].name if fault.base else None)
     assert finding
     return Exhibit(finding, record)
-
-
-def _entry(name: str, fault: Fault, is_shrunk: bool) -> str:
-    assert fault.record.problem
-    cause = "".join(filter(str.isprintable, describe(fault.record.problem)))
-    remark = "" if is_shrunk else "# The time ran out before this case was fully shrunk.\n"
-    lines = [f"{key} = {_toml(value)}\n" for key, value in ({"name": name} | fault.table).items()]
-    return f"# {cause}\n{remark}[[bench]]\n{''.join(lines)}"
-
-
-def _toml(value: object) -> str:
-    """For plain words and numbers, and lists of them, TOML is JSON."""
-    if not isinstance(value, dict):
-        return json.dumps(value)
-    return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"

@@ -1,6 +1,7 @@
 """Turns a hunt's tables into cases, and runs them on the builds."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from boostwatch.spec.suite import expand
 from boostwatch.supervisor.measuring import Supervisor
 
 NAME = "hunt"
+_DRAWS_TO_MEET_ANY_SETTING = 2000
 _AGREEING = ("agreement", "reuse")
 
 
@@ -22,9 +24,13 @@ class Trier:
     def __init__(self, sides: Sequence[tuple[Supervisor, Supervisor]], only: Sequence[str]) -> None:
         self._sides, self._machine = sides, sides[0][0].machine
         self._only = [re.compile(re.escape(p).replace(r"\*", ".*")) for p in only]
+        self._unmatched, self._drawn = self._only, itertools.count()
 
     def __call__(self, table: Table) -> tuple[Record, Record | None] | None:
         handles = [f"{key}={value}" for key, value in _flat(table)]
+        self._unmatched = [p for p in self._unmatched if not any(map(p.fullmatch, handles))]
+        if self._unmatched and next(self._drawn) > _DRAWS_TO_MEET_ANY_SETTING:
+            raise BadInputError("--only matches no case. Write a setting, such as input=pandas.")
         if not all(any(map(pattern.fullmatch, handles)) for pattern in self._only):
             return None
         planned = self.plan(table)

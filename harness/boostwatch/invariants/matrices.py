@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xgboost as xgb
 
-from boostwatch.invariants.setup import Array, Setup, expect, expect_close, expect_refusal
+from boostwatch.invariants.setup import Array, Batches, Setup, expect, expect_close, expect_refusal
 
 
 def container_matches_array(s: Setup) -> None:
@@ -54,7 +54,7 @@ def labels_take_any_form(s: Setup) -> None:
 def matrix_kinds_agree(s: Setup) -> None:
     wanted = s.margins(s.train(s.plain(s.x, label=s.y, **s.fields)))
     whole = xgb.QuantileDMatrix(s.contain(s.x), s.y, **s.fields, **s.options, **s.bins())
-    streamed = xgb.QuantileDMatrix(_Batches(s), nthread=1, **s.categorical(), **s.bins())
+    streamed = xgb.QuantileDMatrix(_batches(s), nthread=1, **s.categorical(), **s.bins())
     for name, matrix in [("a whole", whole), ("a streamed", streamed)]:
         found = s.margins(s.train(matrix))
         expect_close(found, wanted, f"models from {name} QuantileDMatrix and from a DMatrix")
@@ -63,7 +63,7 @@ def matrix_kinds_agree(s: Setup) -> None:
 def external_matrices_agree(s: Setup) -> None:
     wanted = s.margins(s.train())
     with tempfile.TemporaryDirectory() as folder:
-        batches = _Batches(s, cache_prefix=f"{folder}/pages")
+        batches = _batches(s, cache_prefix=f"{folder}/pages")
         matrix = xgb.ExtMemQuantileDMatrix(batches, nthread=1, **s.categorical(), **s.bins())
         found = s.margins(s.train(matrix))
         del matrix  # it removes its pages
@@ -73,7 +73,7 @@ def external_matrices_agree(s: Setup) -> None:
 def paged_matrix_agrees(s: Setup) -> None:
     wanted = s.margins(s.train(s.plain(s.x, label=s.y, **s.fields)), s.x)
     with tempfile.TemporaryDirectory() as folder:
-        matrix = xgb.DMatrix(_Batches(s, cache_prefix=f"{folder}/pages"), **s.categorical())
+        matrix = xgb.DMatrix(_batches(s, cache_prefix=f"{folder}/pages"), **s.categorical())
         found = s.train(matrix).predict(matrix, output_margin=True)
         del matrix
     expect_close(found, wanted, "models from a DMatrix in pages and from one in memory", 1e-3)
@@ -87,30 +87,18 @@ def reference_gives_its_bins(s: Setup) -> None:
     expect_close(found, wanted, "margins from a QuantileDMatrix with a ref and from the rows")
 
 
-class _Batches(xgb.DataIter):  # type: ignore[misc]
-    """Three uneven batches, cut between queries."""
-
-    def __init__(self, s: Setup, **options: Any) -> None:
-        super().__init__(**options)
-        edges = np.array([0, len(s.y) // 7, len(s.y) // 2])
-        if "qid" in s.fields:
-            edges = np.searchsorted(s.fields["qid"], s.fields["qid"][edges])
-        self.batches = [
-            {"data": s.contain(s.x[rows]), "label": s.beside(s.y[rows])}
-            | {name: s.beside(values[rows]) for name, values in s.fields.items()}
-            | {name: s.options[name] for name in s.options.keys() & {"feature_types"}}
-            for rows in np.split(np.arange(len(s.y)), np.unique(edges)[1:])
-        ]
-        self.reset()
-
-    def reset(self) -> None:
-        self.left = list(self.batches)
-
-    def next(self, input_data: Any) -> bool:
-        if not self.left:
-            return False
-        input_data(**self.left.pop(0))
-        return True
+def _batches(s: Setup, **options: Any) -> Batches:
+    """Three uneven ones, cut between queries."""
+    edges = np.array([0, len(s.y) // 7, len(s.y) // 2])
+    if "qid" in s.fields:
+        edges = np.searchsorted(s.fields["qid"], s.fields["qid"][edges])
+    batches = [
+        {"data": s.contain(s.x[rows]), "label": s.beside(s.y[rows])}
+        | {name: s.beside(values[rows]) for name, values in s.fields.items()}
+        | {name: s.options[name] for name in s.options.keys() & {"feature_types"}}
+        for rows in np.split(np.arange(len(s.y)), np.unique(edges)[1:])
+    ]
+    return Batches(batches, **options)
 
 
 def cuts_are_quantiles(s: Setup) -> None:

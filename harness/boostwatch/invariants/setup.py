@@ -72,6 +72,21 @@ class Setup:
         return model.predict(self.plain(x), output_margin=True, **options)
 
 
+class Batches(xgb.DataIter):  # type: ignore[misc]
+    def __init__(self, batches: list[dict[str, Any]], **options: Any) -> None:
+        super().__init__(**options)
+        self.batches, self.left = batches, list(batches)
+
+    def reset(self) -> None:
+        self.left = list(self.batches)
+
+    def next(self, input_data: Any) -> bool:
+        if not self.left:
+            return False
+        input_data(**self.left.pop(0))
+        return True
+
+
 def on_host(array: Any) -> Array:
     return np.array(array.get() if hasattr(array, "__cuda_array_interface__") else array)
 

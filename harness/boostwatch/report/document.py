@@ -12,7 +12,7 @@ from boostwatch.spec.findings import Finding
 from boostwatch.spec.records import Build, Problem, Record, pooled
 
 if TYPE_CHECKING:
-    from boostwatch.comparing import Match
+    from boostwatch.matches import Match
     from boostwatch.planning import PlannedCase
     from boostwatch.running import Result
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from boostwatch.comparing import Match
 from boostwatch.errors import Exit
+from boostwatch.matches import Match
 from boostwatch.report.console import say
 from boostwatch.report.model import VERDICTS, is_news
 from boostwatch.report.terminal import case_cell, case_table, print_problem

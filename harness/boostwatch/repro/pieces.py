@@ -21,21 +21,6 @@ def stretched(saved: Any, rows: int, floats: Any = ()) -> Any:
     return values
 
 
-class Batches(xgb.DataIter):  # type: ignore[misc]
-    def __init__(self, batches: list[dict[str, Any]], **options: Any) -> None:
-        super().__init__(**options)
-        self.batches, self.left = batches, list(batches)
-
-    def reset(self) -> None:
-        self.left = list(self.batches)
-
-    def next(self, input_data: Any) -> bool:
-        if not self.left:
-            return False
-        input_data(**self.left.pop(0))
-        return True
-
-
 def spread(client: Any, parts: list[Any], ranks: list[int]) -> Any:
     """Pins each part to its worker. `dask.array.concatenate` would drop the empty ones."""
     import dask.array

@@ -12,7 +12,8 @@ import psutil
 from boostwatch.planning import PlannedCase
 from boostwatch.spec.findings import Bout
 from boostwatch.spec.records import Phase
-from boostwatch.supervisor.measuring import Sitting, Supervisor
+from boostwatch.supervisor.measuring import Supervisor
+from boostwatch.supervisor.sitting import Sitting
 from boostwatch.worker.protocol import Time
 
 _PAIRS = (3, 40)
