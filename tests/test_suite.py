@@ -207,7 +207,8 @@ def test_gpu_case_needs_its_software(tmp_path, cuda, packages, cause):
 @pytest.mark.parametrize("name", shipped_suites())
 def test_shipped_suite_can_run_on_an_h100(name):
     for planned in plan_cases(load_suite(name).benches, SERVER):
-        is_too_much = planned.case.work.devices > 1 or planned.case.name == "unfit"
+        needs_gpus = planned.case.work.devices > 1 and planned.case.work.device == "cuda"
+        is_too_much = needs_gpus or planned.case.name == "unfit"
         is_absent = planned.skip and planned.skip.cause == planned.case.work.dataset.absent
         blame = None if is_absent or not planned.skip else planned.skip.blame
         assert blame == ("nobody" if is_too_much else None)
