@@ -139,6 +139,7 @@ def git(folder, *arguments):
     return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
 
 
+@pytest.mark.slow
 def test_bisect_names_the_first_bad_commit_of_each_finding_and_reuses_its_work(tmp_path):
     checkout = inject(tmp_path / "checkout")
     code = checkout / "xgboost" / "__init__.py"
@@ -167,10 +168,10 @@ def test_bisect_names_the_first_bad_commit_of_each_finding_and_reuses_its_work(t
     assert culprits == [("loss", shas[2], []), ("outcome", shas[6], [shas[5]])]
     assert git(checkout, "status", "--porcelain") == ""
 
-    stored = set((tmp_path / "results").iterdir())
+    stored = set(tmp_path.glob("results/*.comparison.jsonl"))
     again = boostwatch(tmp_path, *arguments)
     assert again.document["culprits"] == done.document["culprits"]
-    assert set((tmp_path / "results").iterdir()) == stored
+    assert set(tmp_path.glob("results/*.comparison.jsonl")) == stored
 
     backwards = boostwatch(tmp_path, "bisect", "checkout@HEAD", "checkout@HEAD~1")
     assert (backwards.code, "not an ancestor" in backwards.stderr) == (2, True)

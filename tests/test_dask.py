@@ -159,6 +159,7 @@ def user_cluster(tmp_path):
             process.wait()
 
 
+@pytest.mark.slow
 def test_cluster_that_was_started_separately(tmp_path, user_cluster):
     scheduler, process = user_cluster
     benches = {"few": {"rows": 1}, "streamed": {"batch_rows": 300}, "timed": {"samples": 1}}

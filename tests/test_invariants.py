@@ -24,6 +24,7 @@ from boostwatch.spec.records import Gpu, Machine, Problem, Record
 from boostwatch.spec.suite import load_suite
 from boostwatch.worker.holding import check_invariant, setup_of
 from boostwatch.worker.protocol import ProblemError
+from boostwatch.worker.releases import VERSION
 from driving import write_suite
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -67,6 +68,8 @@ def test_every_invariant_is_listed():
 
 
 def test_script_of_an_invariant_passes_on_a_sound_build(case, tmp_path):
+    if case.work.invariant == "levels_are_recoded" and VERSION < (3, 4):
+        pytest.skip("a slice of a model forgets its levels in this release")
     text = run_script(tmp_path, case, "outcome", Problem("wrong", "xgboost", "", "train"))
     assert f"{case.work.invariant}(setup)" in text
     assert text.count("\n") < 200
@@ -120,7 +123,13 @@ SABOTAGE = {
     "no_rows_give_no_predictions": (xgb.Booster, "inplace_predict", then(lambda p: p[:, None])),
     "threads_share_a_model": (xgb.Booster, "inplace_predict", drifting),
     "more_columns_are_refused": (xgb.Booster, "inplace_predict", forgiving),
-    "configuration_survives": (xgb.Booster, "load_config", lambda _: lambda *_: None),
+    "configuration_survives": (
+        xgb.Booster,
+        "load_config",
+        lambda real: (
+            lambda model, text: real(model, text.replace('"max_depth":"6"', '"max_depth":"5"'))
+        ),
+    ),
     "dumps_describe_the_trees": (xgb.Booster, "get_dump", then(lambda dumps: dumps[1:])),
     "matrix_returns_its_values": (xgb.DMatrix, "get_data", then(lambda held: 2 * held)),
     "text_file_matches_array": (xgb.DMatrix, "get_data", then(lambda held: 2 * held)),

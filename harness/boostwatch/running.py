@@ -49,7 +49,9 @@ class Runner:
             history = recall(context.store, self._is_comparable)
             stored = self._start(supervisor.build, cases, [run for run, _ in history])
             pending = [planned for planned in cases if planned.case.id not in stored.records]
-            pending.sort(key=lambda planned: (not suits_lanes(planned, supervisor), planned.turn))
+            pending.sort(key=lambda planned: planned.turn)
+            if sum(suits_lanes(p, supervisor) for p in pending) >= CASES_TO_REPAY_A_LANE:
+                pending.sort(key=lambda planned: not suits_lanes(planned, supervisor))
             seconds = {
                 case.id: taken
                 for _, past in history

@@ -86,10 +86,10 @@ def early_stopping_finds_the_best(s: Setup) -> None:
         model = _stopped(s, [sign * x for x in scores], early_stopping_rounds=3, maximize=sign < 0)
         found = model.best_iteration, float(model.best_score), model.num_boosted_rounds()
         expect(found == (2, 2 * sign, 6), f"the best round, its score and all rounds are {found}")
-    best = _stopped(s, scores, callbacks=[xgb.callback.EarlyStopping(3, save_best=True)])
+    best = _stopped(s, scores, callbacks=[xgb.callback.EarlyStopping(rounds=3, save_best=True)])
     wanted = s.margins(s.train(rounds=3))
     expect_close(s.margins(best), wanted, "the model that save_best kept and one of as many rounds")
-    picky = _stopped(s, scores, callbacks=[xgb.callback.EarlyStopping(1, min_delta=1.5)])
+    picky = _stopped(s, scores, callbacks=[xgb.callback.EarlyStopping(rounds=1, min_delta=1.5)])
     expect(picky.best_iteration == 0, f"min_delta let round {picky.best_iteration} be the best")
 
 

@@ -44,6 +44,7 @@ class Supervisor:
         self.installation, self.machine, self._say = installation, machine, say
         self._template = Template(installation)
         self.scheduler, self.cluster = scheduler, OwnCluster(self._template)
+        self._is_aborted = False
         self._idle: tuple[Worker, Device] | None = None
         self._preloaded: set[tuple[str, ...]] = set()
 
@@ -52,6 +53,7 @@ class Supervisor:
 
     def abort(self) -> None:
         """Ends the case that another thread is measuring."""
+        self._is_aborted = True
         self._template.keeper.terminate()
 
     def dismiss(self) -> None:
@@ -184,6 +186,8 @@ class Supervisor:
 
     def fork(self, planned: PlannedCase) -> Worker:
         self.dismiss()
+        if self._is_aborted:
+            raise ProblemError(Problem.skip("machine", "the run was stopped"))
         if not self._template.is_alive:
             self.close()
             self._template = Template(self.installation)
