@@ -30,14 +30,17 @@ def found(done, verdict):
 def compared(request, tmp_path_factory):
     folder, device = tmp_path_factory.mktemp("compared"), request.param
     block = "__import__('cupy').empty({}, 'u1')" if device == "cuda" else "b'x' * {}"
+    leak = KEEP.format(block.format(4 * MIB))
     in_head = {
         "slow": "import time; time.sleep(0.2)",
         "hungry": "kept = " + block.format(50 * MIB),
-        "leak": KEEP.format(block.format(4 * MIB)),
+        "leak": leak,
         "predict leak": (
             "booster = proceed(); real = booster.inplace_predict; own = []\n"
             f"booster.inplace_predict = lambda x: own.append({block.format(MIB)}) or real(x)"
         ),
+        # As the other build's worker does, on a GPU.
+        "between turns": f"import signal; signal.signal(signal.SIGCONT, lambda *_: exec({leak!r}))",
         "worse": "booster = proceed(eta=0.1)",
         "reseeded": "booster = proceed(seed=seed + 1000)",
         "nan": "booster = proceed(); booster.inplace_predict = lambda x: x[:, 0] * float('nan')",

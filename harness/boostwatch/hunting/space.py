@@ -91,7 +91,7 @@ def tables(draw: st.DrawFn, ground: Ground) -> Table:
     task = pick(list(_OBJECTIVES))
     table["dataset"] = _recipe(task, table.get("dtype"), pick, draw)
     table |= {"rows": pick(_ROWS), "cols": pick(_COLS), "holdout_rows": pick(_HOLDOUT_ROWS)}
-    table |= {"rounds": pick((1, 3)), "threads": pick((1, 1, 1, 3))}
+    table |= {"rounds": pick((1, 3)), "threads": pick((1, 1, 1, 2))}
     table |= seldom("oddity", get_args(Oddity), 4) | seldom("evaluate", [True], 4)
     params = pick([{}, {}, *_OBJECTIVES[task]]) | pick([{}, {"min_child_weight": 0}])
     for chosen in draw(st.lists(st.sampled_from(_PARAMS), max_size=3)):
@@ -112,7 +112,8 @@ def tables(draw: st.DrawFn, ground: Ground) -> Table:
     needs_values = "tree_method" in params or table.get("storage") in PLAIN_ONLY
     if not needs_values:
         table |= pick([{}, {}, {"matrix": "plain"}, {"batch_rows": 30}, {"matrix": "external"}])
-    return table | ({"params": params} if params else {}) | {"samples": 0, "timeout": TIMEOUT}
+    timeout = TIMEOUT * (3 if "invariant" in table else 1)  # which may train many times
+    return table | ({"params": params} if params else {}) | {"samples": 0, "timeout": timeout}
 
 
 def _recipe(task: str, dtype: str | None, pick: Pick[Any], draw: st.DrawFn) -> Table:

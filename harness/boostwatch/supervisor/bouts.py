@@ -77,7 +77,7 @@ def _take_turns(sittings: list[Sitting], planned: PlannedCase, only: Phase | Non
         for sitting in random.sample(sittings, 2):
             if any(other.problem for other in sittings):
                 return
-            sitting.time(Time(1, 1, only=only))
+            sitting.time(Time(1, 1, only=only, takes_turns=True))
             sitting.pause()
         seconds = time.monotonic() - started
         is_costly = planned.case.work.device == "cuda" and not only

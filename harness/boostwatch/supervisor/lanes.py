@@ -69,8 +69,6 @@ def open_lanes(sides: Sequence[Supervisor], cases: Sequence[PlannedCase]) -> Ite
     machine, runnable = sides[0].machine, [p for p in cases if not sides[0].obstacle(p)]
     affordable = min(machine.cores, machine.memory // _LANE_BYTES, _MOST_LANES) // len(sides)
     count = min(affordable, len(_grouped(runnable)), len(runnable) // CASES_TO_REPAY_A_LANE)
-    if any(planned.case.work.device == "cuda" for planned in runnable):
-        count = 1  # processes take turns on a GPU, and each wait for it then lasts a turn
     with contextlib.ExitStack() as stack:
         for _, planned in sorted({p.case.work.device: p for p in runnable}.items()):
             stack.enter_context(sides[0].turn(planned))

@@ -77,6 +77,8 @@ class Time(_Message, frozen=True):
     seconds: float = 0.0
     only: Phase | None = None
     """`matrix` or `predict`, to repeat that phase without the rest of a pass."""
+    takes_turns: bool = False
+    """Whether another worker has run since the last request."""
 
 
 class Imported(_Message, frozen=True):

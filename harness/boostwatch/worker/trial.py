@@ -54,6 +54,8 @@ class Trial:
         samples: Samples = defaultdict(list)
         deadline = time.monotonic() + request.seconds
         self._team.take_seconds()
+        if self._leaks and request.takes_turns:
+            self._leaks.growth()  # the GPU's level holds the other worker's memory too
         for taken in range(request.most):
             if taken >= request.fewest and time.monotonic() >= deadline:
                 break
