@@ -50,6 +50,7 @@ def keep(folder, stored, record=None, **changes):
         journal.add(*[record] if record else stored.in_order())
 
 
+@pytest.mark.slow
 def test_regression_of_a_build_replaced_in_place_stays_red_until_it_is_accepted(tmp_path):
     first = night(tmp_path, sleeping(tmp_path, "build", 0.05))
     assert (first.code, first.document["findings"]) == (0, [])

@@ -69,7 +69,12 @@ def replay(folder, *arguments):
     return boostwatch(folder, "run", suite, "--samples", 0, "--json", *arguments, env=hidden)
 
 
-@pytest.mark.parametrize("name", INCIDENTS)
+LONG = ("lopsided", "second run", "driver")
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in LONG)) for name in INCIDENTS]
+)
 def test_check_fails_with_its_fault(tmp_path, name):
     only, in_training, on_import, outcome, cause = INCIDENTS[name]
     build = inject(tmp_path / "build", {None: in_training}, on_import)
