@@ -263,3 +263,10 @@ def test_old_releases_are_compared_on_packages_that_they_can_use(nightly):
     assert {"numpy==1.26.4", "scikit-learn==1.5.2"} <= pins("2.0.3", "installed")
     assert not any("distributed" in pin for pin in pins("2.1.4", "3.5.0"))
     assert pins("3.4.1", "3.5.0") == pins("3.1.3", "3.1.3 pandas==3.0.1") == set()
+
+
+@pytest.mark.parametrize(("pattern", "count"), [("a", 2), ("dtype=bool[pyarrow]", 1)])
+def test_only_picks_cases_whose_values_hold_brackets(tmp_path, pattern, count):
+    keys = {"input": "pandas", "dtype": ["boolean", "bool[pyarrow]"], "seed": [1]}
+    suite = write_suite(tmp_path, {"a": keys, "another": {}})
+    assert len(load_suite(str(suite), [pattern]).benches) == count

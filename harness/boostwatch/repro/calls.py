@@ -60,11 +60,14 @@ def cluster_calls(work: Work, arrays: Arrays) -> Calls:
         *["from dask_cuda import LocalCUDACluster"] * (work.device == "cuda"),
         "from xgboost import dask as dxgb",
         f"client = Client({cluster}(n_workers={work.devices}, threads_per_worker={work.threads}, "
-        "host='127.0.0.1', dashboard_address=None))",
+        "host='127.0.0.1', dashboard_address=None, silence_logs=50))",
         f"options = {arguments.matrix_options(work, arrays.columns)}",
     ]
+    trained = cut(work, "train", work.rows)
+    if work.layout == "evaluation":
+        trained = [part for part in trained if part.rows] or trained[:1]
     for name, rows, parts in [
-        ("training", "x", cut(work, "train", work.rows)),
+        ("training", "x", trained),
         ("evaluation", "fresh", cut(work, "holdout", work.holdout_rows)),
     ]:
         setup += [
@@ -80,8 +83,8 @@ def cluster_calls(work: Work, arrays: Arrays) -> Calls:
         setup,
         f"{kind}(client, **training, **options)",
         f"dxgb.train(client, params, matrix, {work.rounds}{evals}, **on_loopback())['booster']",
-        "[dxgb.inplace_predict(client, model, evaluation['data']).compute()]",
-        [work.holdout_rows],
+        "each_part(client, dxgb.inplace_predict(client, model, evaluation['data']))",
+        [part.rows for part in cut(work, "holdout", work.holdout_rows)],
     )
 
 

@@ -38,6 +38,11 @@ def spread(client: Any, parts: list[Any], ranks: list[int]) -> Any:
     return dask.array.Array(dict(zip(keys, futures, strict=True)), name, chunks, meta=parts[0][:0])
 
 
+def each_part(client: Any, lazy: Any) -> list[Any]:
+    parts = client.gather(client.compute(list(np.ravel(lazy.to_delayed()))))
+    return [part.to_numpy() if hasattr(part, "iloc") else part for part in parts]
+
+
 def on_loopback() -> dict[str, Any]:
     import dask
 
@@ -76,6 +81,7 @@ def device_bytes() -> int:
 
 
 def host_peak(call: Callable[[], object]) -> int:
+    call()  # the first also loads code
     before = host_bytes()
     Path("/proc/self/clear_refs").write_text("5")
     call()

@@ -163,7 +163,5 @@ def _checking(work: Work, calls: Calls, arrays: Arrays) -> list[str]:
         alone = local_calls(work, arrays)
         lines += [*alone.setup, f"matrix = {alone.matrix}", f"model = {alone.train}"]
         wanted = f"np.concatenate([on_host(output) for output in {alone.predict}])"
-        lines.append(
-            f"expect_close(outputs[0].squeeze(), {wanted}.squeeze(), 'Dask and one process')"
-        )
+        lines.append(f"expect_close(np.concatenate(outputs), {wanted}, 'Dask and one process')")
     return lines

@@ -3,7 +3,7 @@
 import os
 import re
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from boostwatch.builds.tools import run_kept
 from boostwatch.repro.sources import Subject
 from boostwatch.spec.findings import OUTCOME
 from boostwatch.spec.records import Problem
+from boostwatch.worker.protocol import LOST_PEER
 
 _TURNS = 3
 _LEAST_SHARE = 0.33
@@ -35,7 +36,7 @@ def try_script(script: Path, subject: Subject, sides: Sequence[Installation | No
     if problem := subject.exhibit.head.problem if finding.metric == OUTCOME else None:
         (code, output), *rest = ended = [_run(script, side) for side in present]
         outputs = [output for _, output in ended]
-        if not (code and _tells_of(problem)(code, output)):
+        if not (code and _tells_of(problem, code, output)):
             return Trial(False, outputs, "it does not fail in that way")
         is_alone = not any(code for code, _ in rest)
         return Trial(is_alone, outputs, "" if is_alone else "it fails on the other build too")
@@ -64,7 +65,7 @@ def _figure(output: str) -> float:
     return float(re.findall(r"^\w+: (\S+)$", output, re.MULTILINE)[-1])
 
 
-def _tells_of(problem: Problem) -> Callable[[int, str], bool]:
+def _tells_of(problem: Problem, code: int, output: str) -> bool:
     """So that a script that fails for a reason of its own is not taken for proof."""
     words = {
         "wrong": "AssertionError",
@@ -72,4 +73,6 @@ def _tells_of(problem: Problem) -> Callable[[int, str], bool]:
         "crash": "Fatal Python error",
         "error": problem.cause.partition(":")[0],
     }
-    return lambda code, output: words.get(problem.outcome, "") in output or code > 128
+    # Dask raises whichever worker's error reaches it first.
+    is_a_peer_s = LOST_PEER.search(output) is not None
+    return words.get(problem.outcome, "") in output or code > 128 or is_a_peer_s

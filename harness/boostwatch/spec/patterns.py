@@ -22,5 +22,8 @@ def select(labels: Collection[str], patterns: Sequence[str], source: str) -> set
 
 
 def _handles(label: str) -> list[str]:
-    name, _, axes = label.rpartition("[")
-    return [label, name, *axes.removesuffix("]").split(",")] if label.endswith("]") else [label]
+    """A name and a value may hold brackets too, so any of them may open the axes."""
+    handles = [label]
+    for opening in re.finditer(r"\[(?=[\w.]+=)", label if label.endswith("]") else ""):
+        handles += [label[: opening.start()], *label[opening.end() : -1].split(",")]
+    return handles
