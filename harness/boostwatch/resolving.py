@@ -48,8 +48,11 @@ class Resolver:
 
     def belongs_here(self, bench: Bench) -> bool:
         settings = bench.settings
-        has_gpus = all(place.gpus for place in self._machine.places_for(settings.chosen_engine))
-        return settings.only_on in (None, "cuda" if has_gpus and self._prefer_gpu else "cpu")
+        return settings.only_on in (None, "cuda" if self._offers_gpu(settings) else "cpu")
+
+    def _offers_gpu(self, settings: Settings) -> bool:
+        places = self._machine.places_for(settings.chosen_engine)
+        return self._prefer_gpu and all(place.gpus for place in places)
 
     def _sized(self, bench: Bench, dataset: Dataset, rows: int, cols: int) -> Work:
         settings, params = bench.settings, _params(bench, dataset)
@@ -101,8 +104,7 @@ class Resolver:
     def _device(self, settings: Settings) -> Device:
         if settings.device != "auto":
             return settings.device
-        has_gpus = all(place.gpus for place in self._machine.places_for(settings.chosen_engine))
-        takes_gpu = has_gpus and self._prefer_gpu and not settings.probe
+        takes_gpu = self._offers_gpu(settings) and not settings.probe
         takes_gpu &= settings.params.get("tree_method") != "exact"  # XGBoost has none for a GPU
         return "cuda" if takes_gpu or settings.input in DEVICE_INPUTS else "cpu"
 

@@ -9,8 +9,6 @@ from boostwatch.spec.cases import Work
 from boostwatch.spec.companions import ceilings_passed
 from boostwatch.spec.records import release_numbers
 
-_NEWEST_WITH_A_CEILING = (3, 2)
-
 
 def fitting_pins(specs: Sequence[BuildSpec], works: Sequence[Work]) -> list[Pin]:
     """None where a BUILD says anything of other packages, as they may be what is compared."""
@@ -22,7 +20,6 @@ def fitting_pins(specs: Sequence[BuildSpec], works: Sequence[Work]) -> list[Pin]
     ceilings = {
         ceiling
         for release in releases
-        if release < _NEWEST_WITH_A_CEILING
         for work in works
         for ceiling in ceilings_passed(work, release, packages_of(OWN_PYTHON))
         # Before 3.0, the tracker may leave the loopback, so the user has to ask for Dask.

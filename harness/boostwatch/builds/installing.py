@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -53,6 +54,11 @@ class Installation:
     python: Path = OWN_PYTHON
     paths: tuple[Path, ...] = ()
     """These go first on the worker's import path."""
+
+    @property
+    def python_path(self) -> str:
+        inherited = filter(None, [os.environ.get("PYTHONPATH")])
+        return os.pathsep.join([*map(str, self.paths), *inherited])
 
 
 def install(spec: BuildSpec, gpus: Sequence[Gpu], say: Callable[[str], None]) -> Installation:

@@ -96,8 +96,10 @@ class Contest:
 
 def _fitted(context: Context, specs: Sequence[BuildSpec]) -> Sequence[BuildSpec]:
     """Where the older packages cannot be had, the cases that need them are skipped."""
-    works = (planned.case.work for planned in context.cases if not planned.skip)
-    if not (any(spec.pins for spec in specs) and (pins := fitting_pins(specs, list(works)))):
+    if not any(spec.pins for spec in specs):
+        return specs  # so that the suite is planned while the builds are imported
+    works = [planned.case.work for planned in context.cases if not planned.skip]
+    if not (pins := fitting_pins(specs, works)):
         return specs
     context.listener.say(f"For both builds to run the suite: {' '.join(pin.text for pin in pins)}")
     fitted = [with_pins(spec, pins) for spec in specs]

@@ -1,6 +1,5 @@
 """Runs a script on the builds, to see whether it shows the fault."""
 
-import os
 import re
 import statistics
 from collections.abc import Sequence
@@ -54,8 +53,7 @@ def try_script(script: Path, subject: Subject, sides: Sequence[Installation | No
 
 
 def _run(script: Path, side: Installation) -> tuple[int, str]:
-    paths = [*map(str, side.paths), *filter(None, [os.environ.get("PYTHONPATH")])]
-    environment = {"PYTHONPATH": os.pathsep.join(paths), "PYTHONUNBUFFERED": "1"}
+    environment = {"PYTHONPATH": side.python_path, "PYTHONUNBUFFERED": "1"}
     environment |= {"PYTHONFAULTHANDLER": "1", "OPENBLAS_NUM_THREADS": "1"}
     command = ["/usr/bin/env", "timeout", str(_TIMEOUT), str(side.python), str(script)]
     return run_kept(command, environment)

@@ -57,7 +57,6 @@ class Template:
         self.beacon.begin("setup", _START_SECONDS)
         scratch = Path(tempfile.gettempdir(), f"boostwatch-{secrets.token_hex(8)}")
         arguments = [theirs.fileno(), beacon, scratch]
-        paths = [*map(str, installation.paths), *filter(None, [os.environ.get("PYTHONPATH")])]
         self.output, self._their_output = map(os.dup, output) if output else os.pipe()
         os.set_blocking(self.output, False)
         self.keeper = subprocess.Popen(
@@ -66,7 +65,7 @@ class Template:
             stdout=self._their_output,
             stderr=self._their_output,
             pass_fds=(theirs.fileno(), beacon),
-            env=os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(paths)},
+            env=os.environ | _ENVIRONMENT | {"PYTHONPATH": installation.python_path},
             start_new_session=True,  # so that Ctrl-C reaches only the supervisor
         )
         theirs.close()
