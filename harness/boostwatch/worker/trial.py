@@ -10,6 +10,7 @@ import numpy as np
 
 from boostwatch.data.backend import Array
 from boostwatch.engines.team import Team
+from boostwatch.spec.cases import digest
 from boostwatch.spec.records import XGBOOST_PHASES, Phase, Samples, Timeline
 from boostwatch.worker import checks, holding, scoring
 from boostwatch.worker.meters import LeakMeter
@@ -19,6 +20,9 @@ from boostwatch.worker.station import Station, Usage
 REHEARSAL_ROWS = 512
 REHEARSAL_ROUNDS = 2
 BURST_SECONDS = 0.02
+
+_ACCEPTED: set[str] = set()
+"""The parameters that this process has rehearsed."""
 
 
 class Trial:
@@ -40,7 +44,9 @@ class Trial:
         if self._is_timed or work.checks_memory:
             values, predictions = self._watched_pass()
         else:
-            self._rehearse(warm_up=False)
+            if (parameters := digest([work.device, work.params])) not in _ACCEPTED:
+                self._rehearse(warm_up=False)
+                _ACCEPTED.add(parameters)
             team.load(work)
             values, predictions = {}, self._run_pass(is_first=True)
         values |= team.figures() | self._score(predictions)
