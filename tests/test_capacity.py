@@ -5,13 +5,13 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
-from boostwatch.capacity.estimate import estimate
-from boostwatch.capacity.model import Model, peaks_of
-from boostwatch.capacity.questions import read_question
-from boostwatch.capacity.search import bounds_of, find_capacity
 from boostwatch.errors import BadInputError
 from boostwatch.matches import Match
 from boostwatch.planning import plan_cases
+from boostwatch.sizing.estimate import estimate
+from boostwatch.sizing.model import Model, peaks_of
+from boostwatch.sizing.questions import read_question
+from boostwatch.sizing.search import bounds_of, find_capacity
 from boostwatch.spec.findings import Bout
 from boostwatch.spec.records import Metric, Problem, Record
 from driving import MIB, boostwatch, run, write_suite

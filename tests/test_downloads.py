@@ -22,7 +22,7 @@ from rich.console import Console
 from boostwatch.data import transfer
 from boostwatch.data.downloads import NotFetchedError, fetch, find, verify
 from boostwatch.data.shelves import Shelf, clear
-from boostwatch.report.transfers import showing_transfers
+from boostwatch.reporting.transfers import showing_transfers
 from boostwatch.spec.datasets import Download
 from driving import finish, wait_until
 from serving import ERROR_PAGE, serving
@@ -355,5 +355,5 @@ def test_progress_is_silent_until_there_is_some(is_terminal):
 
 
 def test_importing_downloads_loads_no_http_library():
-    script = "import sys, boostwatch.report.transfers; sys.exit('requests' in sys.modules)"
+    script = "import sys, boostwatch.reporting.transfers; sys.exit('requests' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -16,7 +16,7 @@ from boostwatch.builds.fitting import fitting_pins
 from boostwatch.builds.specs import parse_build
 from boostwatch.errors import BadInputError
 from boostwatch.planning import plan_cases
-from boostwatch.repro.script import script_for
+from boostwatch.reproducing.script import script_for
 from boostwatch.spec.findings import Exhibit, Finding
 from boostwatch.spec.invariants import INVARIANTS
 from boostwatch.spec.pairwise import cover_pairs

@@ -19,10 +19,10 @@ from typer.testing import CliRunner
 from boostwatch.cli import app
 from boostwatch.commands.shared import Frame
 from boostwatch.errors import Exit
-from boostwatch.report import pages
-from boostwatch.report.archive import Archive
-from boostwatch.report.files import FORMATS
-from boostwatch.report.gathering import report_of_comparison
+from boostwatch.reporting import pages
+from boostwatch.reporting.archive import Archive
+from boostwatch.reporting.files import FORMATS
+from boostwatch.reporting.gathering import report_of_comparison
 from boostwatch.spec.cases import Case, Work
 from boostwatch.spec.datasets import Dataset
 from boostwatch.spec.findings import Bout, Finding, Judgement

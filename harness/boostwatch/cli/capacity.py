@@ -52,8 +52,8 @@ def capacity(
     as_json: AsJson = False,
 ) -> None:
     """Find the most rows that fit in memory, and the phase that runs out."""
-    from boostwatch.capacity.questions import read_question
     from boostwatch.commands.capacity import capacity
+    from boostwatch.sizing.questions import read_question
 
     with exiting(as_json):
         keys = {"dataset": dataset, "cols": cols, "matrix": matrix, "input": container}

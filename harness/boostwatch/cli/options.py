@@ -49,8 +49,8 @@ SITE = Path("html")
 
 @contextmanager
 def exiting(as_json: bool) -> Iterator[None]:
-    from boostwatch.report.console import make_console, say
-    from boostwatch.report.document import error_document, print_document
+    from boostwatch.reporting.console import make_console, say
+    from boostwatch.reporting.document import error_document, print_document
 
     try:
         yield

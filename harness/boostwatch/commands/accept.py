@@ -9,8 +9,8 @@ import msgspec
 
 from boostwatch.errors import BadInputError, Exit
 from boostwatch.judge.ledger import open_streaks
-from boostwatch.report.console import make_console, say
-from boostwatch.report.document import print_document
+from boostwatch.reporting.console import make_console, say
+from boostwatch.reporting.document import print_document
 from boostwatch.spec.cases import label_in
 from boostwatch.spec.findings import Finding, Judgement
 from boostwatch.spec.metrics import choose_metrics

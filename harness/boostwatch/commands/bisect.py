@@ -9,7 +9,7 @@ from boostwatch.commands.compare import Contest
 from boostwatch.commands.shared import Frame
 from boostwatch.errors import Exit
 from boostwatch.judge.intervals import LOOKS
-from boostwatch.report import document, verdicts
+from boostwatch.reporting import document, verdicts
 from boostwatch.spec.findings import OUTCOME, Culprit
 from boostwatch.spec.metrics import choose_metrics
 

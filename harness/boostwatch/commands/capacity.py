@@ -7,18 +7,18 @@ from pathlib import Path
 from msgspec import structs
 
 from boostwatch.builds.specs import INSTALLED, parse_build
-from boostwatch.capacity.questions import Question
-from boostwatch.capacity.search import OUT_OF_MEMORY
 from boostwatch.context import Context
 from boostwatch.errors import Exit
 from boostwatch.judge.outcomes import combined, exit_code, judge_outcome
 from boostwatch.machine import describe_machine
 from boostwatch.planning import PlannedCase
-from boostwatch.report import document, terminal
-from boostwatch.report.capacity import answer_document, print_answer
-from boostwatch.report.console import make_console
-from boostwatch.report.progress import ProgressReport
+from boostwatch.reporting import document, terminal
+from boostwatch.reporting.capacity import answer_document, print_answer
+from boostwatch.reporting.console import make_console
+from boostwatch.reporting.progress import ProgressReport
 from boostwatch.running import Result
+from boostwatch.sizing.questions import Question
+from boostwatch.sizing.search import OUT_OF_MEMORY
 from boostwatch.spec.records import Record
 from boostwatch.store import Store, StoredRun
 

@@ -15,10 +15,10 @@ from boostwatch.context import Context
 from boostwatch.errors import BoostwatchError, Exit
 from boostwatch.judge.outcomes import combined, exit_code
 from boostwatch.matches import Match
-from boostwatch.report import document, terminal, verdicts
-from boostwatch.report.document import Document
-from boostwatch.report.gathering import report_of_comparison
-from boostwatch.report.model import Report
+from boostwatch.reporting import document, terminal, verdicts
+from boostwatch.reporting.document import Document
+from boostwatch.reporting.gathering import report_of_comparison
+from boostwatch.reporting.model import Report
 from boostwatch.spec.cases import label_in
 from boostwatch.spec.findings import Culprit, Exhibit, Finding, Ruling
 from boostwatch.units import format_count

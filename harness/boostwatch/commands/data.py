@@ -16,10 +16,10 @@ from boostwatch.data.inventory import Chosen, Listing, listing_of, verdict_on
 from boostwatch.data.shelves import Shelf, clear, own_copies
 from boostwatch.errors import BadInputError, BoostwatchError, CannotMeasureError, Exit
 from boostwatch.folders import cache_folder, catalog_folders
-from boostwatch.report import datasets as report
-from boostwatch.report.console import make_console, say
-from boostwatch.report.document import Document, print_document
-from boostwatch.report.transfers import showing_transfers
+from boostwatch.reporting import datasets as report
+from boostwatch.reporting.console import make_console, say
+from boostwatch.reporting.document import Document, print_document
+from boostwatch.reporting.transfers import showing_transfers
 from boostwatch.spec.catalog import catalog_entries, downloads_of, find_source, read_entry
 from boostwatch.spec.datasets import Dataset, ExportFormat
 from boostwatch.spec.strict import suggest
@@ -54,7 +54,7 @@ def list_datasets(as_json: bool) -> Exit:
 
 def fetch(names: Sequence[str], as_json: bool) -> Exit:
     """One that fails does not hold up the others."""
-    from boostwatch.report.terminal import dataset_line
+    from boostwatch.reporting.terminal import dataset_line
 
     outcomes: list[Document] = []
     code = Exit.PASSED
@@ -94,7 +94,7 @@ def verify(names: Sequence[str], as_json: bool) -> Exit:
 def show(target: str, reading: Reading, as_json: bool) -> Exit:
     """Leaves an absent dataset unfetched: a look should not cost gigabytes."""
     from boostwatch.data.sources import class_names, columns_of
-    from boostwatch.report.terminal import dataset_line
+    from boostwatch.reporting.terminal import dataset_line
 
     chosen, console = _choose(target, reading), make_console()
     is_here = listing_of(chosen).state in ("synthetic", "local", "fetched")

@@ -17,8 +17,8 @@ from boostwatch.errors import Exit
 from boostwatch.folders import cache_folder
 from boostwatch.machine import describe_machine, nvml_problem, processes_on
 from boostwatch.planning import gpu_problem, plan_cases
-from boostwatch.report.console import make_console, say
-from boostwatch.report.document import print_document
+from boostwatch.reporting.console import make_console, say
+from boostwatch.reporting.document import print_document
 from boostwatch.spec.records import Build, Machine, Problem
 from boostwatch.spec.suite import load_suite
 from boostwatch.supervisor.measuring import Supervisor

@@ -23,8 +23,8 @@ from boostwatch.hunting.trying import NAME, Trier
 from boostwatch.judge.outcomes import combined, exit_code, judge_outcome
 from boostwatch.machine import describe_machine
 from boostwatch.planning import gpu_problem
-from boostwatch.report import document, terminal, verdicts
-from boostwatch.report.console import make_console, say
+from boostwatch.reporting import document, terminal, verdicts
+from boostwatch.reporting.console import make_console, say
 from boostwatch.spec.cases import Device
 from boostwatch.spec.findings import Exhibit, Ruling
 from boostwatch.spec.records import Build, Problem, release_numbers

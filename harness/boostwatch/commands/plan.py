@@ -3,13 +3,13 @@
 from functools import partial
 from pathlib import Path
 
-from boostwatch.capacity.stored import recall_model
 from boostwatch.commands.shared import machine_for
 from boostwatch.errors import Exit
 from boostwatch.planning import plan_cases
-from boostwatch.report import document
-from boostwatch.report.console import make_console, say
-from boostwatch.report.plan import prediction_for, print_plan
+from boostwatch.reporting import document
+from boostwatch.reporting.console import make_console, say
+from boostwatch.reporting.plan import prediction_for, print_plan
+from boostwatch.sizing.stored import recall_model
 from boostwatch.spec.suite import load_suite
 from boostwatch.store import Store
 

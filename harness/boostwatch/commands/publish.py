@@ -7,8 +7,8 @@ import msgspec
 
 from boostwatch.dashboard.site import publish_site
 from boostwatch.errors import Exit
-from boostwatch.report.console import make_console, say
-from boostwatch.report.document import print_document
+from boostwatch.reporting.console import make_console, say
+from boostwatch.reporting.document import print_document
 
 
 def publish(results: Path, html: Path, as_json: bool) -> Exit:

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from boostwatch.errors import BadInputError, CannotMeasureError, Exit
-from boostwatch.report import document, terminal, verdicts
-from boostwatch.report.archive import Archive, Night
-from boostwatch.report.console import make_console, say
-from boostwatch.report.files import check_places, write_reports
+from boostwatch.reporting import document, terminal, verdicts
+from boostwatch.reporting.archive import Archive, Night
+from boostwatch.reporting.console import make_console, say
+from boostwatch.reporting.files import check_places, write_reports
 from boostwatch.running import Result
 from boostwatch.store import Store
 

@@ -11,13 +11,13 @@ from boostwatch.builds.again import ways_to_get
 from boostwatch.builds.installing import Installation, install
 from boostwatch.errors import BoostwatchError, CannotMeasureError, Exit
 from boostwatch.machine import describe_machine
-from boostwatch.report.bug import render_bug_report
-from boostwatch.report.console import make_console, say
-from boostwatch.report.document import print_document
-from boostwatch.repro.arrays import DATA_FILE
-from boostwatch.repro.script import script_for
-from boostwatch.repro.sources import Subject, latest_faults
-from boostwatch.repro.trying import try_script
+from boostwatch.reporting.bug import render_bug_report
+from boostwatch.reporting.console import make_console, say
+from boostwatch.reporting.document import print_document
+from boostwatch.reproducing.arrays import DATA_FILE
+from boostwatch.reproducing.script import script_for
+from boostwatch.reproducing.sources import Subject, latest_faults
+from boostwatch.reproducing.trying import try_script
 from boostwatch.spec.cases import label_in, work_in
 from boostwatch.spec.records import Build
 from boostwatch.store import Store

@@ -6,10 +6,10 @@ from boostwatch.builds.specs import INSTALLED, parse_build
 from boostwatch.commands.shared import Frame
 from boostwatch.errors import Exit
 from boostwatch.judge.outcomes import combined, exit_code
-from boostwatch.report import document, terminal, verdicts
-from boostwatch.report.archive import read_headers
-from boostwatch.report.gathering import report_of_runs
-from boostwatch.report.model import Report
+from boostwatch.reporting import document, terminal, verdicts
+from boostwatch.reporting.archive import read_headers
+from boostwatch.reporting.gathering import report_of_runs
+from boostwatch.reporting.model import Report
 from boostwatch.running import Result, Runner
 
 

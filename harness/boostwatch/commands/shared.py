@@ -13,10 +13,10 @@ from boostwatch.engines import ray_nodes, user_cluster
 from boostwatch.errors import BadInputError, BoostwatchError, Exit
 from boostwatch.judge.outcomes import combined
 from boostwatch.machine import describe_machine
-from boostwatch.report.console import make_console, say
-from boostwatch.report.files import check_places, write_reports
-from boostwatch.report.model import Report
-from boostwatch.report.progress import ProgressReport
+from boostwatch.reporting.console import make_console, say
+from boostwatch.reporting.files import check_places, write_reports
+from boostwatch.reporting.model import Report
+from boostwatch.reporting.progress import ProgressReport
 from boostwatch.spec.records import Machine
 from boostwatch.spec.suite import Suite, load_suite
 from boostwatch.store import Store

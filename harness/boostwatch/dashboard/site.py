@@ -19,7 +19,7 @@ from boostwatch.dashboard.grids import make_grids
 from boostwatch.dashboard.history import History
 from boostwatch.dashboard.regressions import rewrite_regressions
 from boostwatch.errors import BadInputError, CannotMeasureError
-from boostwatch.report.pages import write_pages
+from boostwatch.reporting.pages import write_pages
 from boostwatch.store import Store
 from boostwatch.units import format_count
 

@@ -8,9 +8,9 @@ import msgspec
 import psutil
 
 from boostwatch.builds.installing import Installation
-from boostwatch.capacity.room import free_host_memory, room_now
-from boostwatch.capacity.search import find_capacity
 from boostwatch.planning import PlannedCase, missing_software
+from boostwatch.sizing.room import free_host_memory, room_now
+from boostwatch.sizing.search import find_capacity
 from boostwatch.spec.cases import Device, Work
 from boostwatch.spec.records import (
     Attempt,

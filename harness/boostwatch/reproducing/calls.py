@@ -1,0 +1,110 @@
+"""A case's calls to XGBoost, as source code."""
+
+from dataclasses import dataclass
+
+from boostwatch.data import forms
+from boostwatch.data.containers import FRAMES, kinds_of
+from boostwatch.data.partitions import Partition, batches_of, cut
+from boostwatch.reproducing.arrays import Arrays
+from boostwatch.spec.cases import DEVICE_INPUTS, Work
+from boostwatch.worker import arguments
+
+
+@dataclass
+class Calls:
+    setup: list[str]
+    matrix: str
+    train: str
+    """It names `matrix`."""
+    predict: str
+    """It names `model`, and gives a list of predictions, one for each of `sizes`."""
+    sizes: list[int]
+
+
+def containing(work: Work, arrays: Arrays) -> str:
+    code = f"{forms.MAKERS[work.input].__name__}(values, {kinds_of(arrays.columns)[: work.cols]})"
+    code = f"{forms.CASTS[work.input].__name__}({code}, {work.dtype!r})" if work.dtype else code
+    return f"def contain(values):\n    return {f'{work.storage}({code})' if work.storage else code}"
+
+
+def local_calls(work: Work, arrays: Arrays) -> Calls:
+    held_out = cut(work, "holdout", work.holdout_rows)
+    options = arguments.matrix_options(work, arrays.columns) | {"nthread": work.threads}
+    kind = "xgb.DMatrix" if work.matrix == "plain" else "xgb.QuantileDMatrix"
+    setup = [f"options = {options}", f"training = {_fields(work, arrays, 'x', '')}"]
+    matrix = f"{kind}(**training, **options)"
+    if work.batch_rows:
+        edges = batches_of(work, range(work.rows))
+        setup[-1] = f"batches = [{_fields(work, arrays, 'x', '[a:b]')} for a, b in {edges}]"
+        matrix = "xgb.QuantileDMatrix(Batches(batches), **options)"
+    if work.matrix == "external":
+        setup.append("folder = tempfile.TemporaryDirectory()")
+        batches = "Batches(batches, cache_prefix=folder.name + '/pages')"
+        matrix = f"xgb.ExtMemQuantileDMatrix({batches}, **options)"
+    evals = ""
+    if work.evaluate:
+        setup.append(f"evaluation = {_fields(work, arrays, 'fresh', '')}")
+        evals = _evaluating(work, f"{kind}(**evaluation, **options")
+    setup.append(f"parts = [contain(fresh[a:b]) for a, b in {_edges(held_out)}]")
+    each = "model.inplace_predict(part)"
+    if not arguments.predicts_in_place(work):
+        each = "model.predict(xgb.DMatrix(part))"
+    train = f"xgb.train(params, matrix, {work.rounds}{evals})"
+    return Calls(setup, matrix, train, f"[{each} for part in parts]", [p.rows for p in held_out])
+
+
+def cluster_calls(work: Work, arrays: Arrays) -> Calls:
+    cluster = "LocalCUDACluster" if work.device == "cuda" else "LocalCluster"
+    setup = [
+        "from dask.distributed import Client, LocalCluster",
+        *["from dask_cuda import LocalCUDACluster"] * (work.device == "cuda"),
+        "from xgboost import dask as dxgb",
+        f"client = Client({cluster}(n_workers={work.devices}, threads_per_worker={work.threads}, "
+        "host='127.0.0.1', dashboard_address=None, silence_logs=50))",
+        f"options = {arguments.matrix_options(work, arrays.columns)}",
+    ]
+    trained = cut(work, "train", work.rows)
+    if work.layout == "evaluation":
+        trained = [part for part in trained if part.rows] or trained[:1]
+    for name, rows, parts in [
+        ("training", "x", trained),
+        ("evaluation", "fresh", cut(work, "holdout", work.holdout_rows)),
+    ]:
+        setup += [
+            f"parts = [{_fields(work, arrays, rows, '[a:b]', True)} for a, b in {_edges(parts)}]",
+            f"ranks = {[part.rank for part in parts]}",
+            f"{name} = {{key: spread(client, [p[key] for p in parts], ranks) for key in parts[0]}}",
+        ]
+    if typing := arguments.typing_options(work, arrays.columns):
+        setup.append(f"options |= {typing}")
+    kind = "dxgb.DaskDMatrix" if work.matrix == "plain" else "dxgb.DaskQuantileDMatrix"
+    evals = _evaluating(work, f"{kind}(client, **evaluation, **options") if work.evaluate else ""
+    return Calls(
+        setup,
+        f"{kind}(client, **training, **options)",
+        f"dxgb.train(client, params, matrix, {work.rounds}{evals}, **on_loopback())['booster']",
+        "each_part(client, dxgb.inplace_predict(client, model, evaluation['data']))",
+        [part.rows for part in cut(work, "holdout", work.holdout_rows)],
+    )
+
+
+def _fields(work: Work, arrays: Arrays, rows: str, part: str, for_dask: bool = False) -> str:
+    prefix, wrap = "" if rows == "x" else "fresh_", "{}"
+    if for_dask and work.input in FRAMES:
+        wrap = f"__import__({work.input!r}).Series({{}})"
+    elif work.input in DEVICE_INPUTS:
+        wrap = "cupy.asarray({})"
+    fields = [f"data=contain({rows}{part})"]
+    for key, name in [("label", "y"), ("weight", "weight"), ("qid", "qid")]:
+        fields += [f"{key}={wrap.format(prefix + name + part)}"] * (name in arrays.names)
+    typing = {} if for_dask else arguments.typing_options(work, arrays.columns)
+    return f"dict({', '.join([*fields, *(f'{key}={value}' for key, value in typing.items())])})"
+
+
+def _evaluating(work: Work, opening: str) -> str:
+    second = opening + (")" if work.matrix == "plain" else ", ref=matrix)")
+    return f", evals=[(matrix, 'train'), ({second}, 'holdout')], verbose_eval=False"
+
+
+def _edges(parts: list[Partition]) -> list[tuple[int, int]]:
+    return [(part.start, part.stop) for part in parts]
