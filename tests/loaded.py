@@ -7,7 +7,7 @@ import pytest
 
 from boostwatch.data.containers import contain
 from boostwatch.data.downloads import find
-from boostwatch.data.shuffle import _mixed
+from boostwatch.data.shuffle import row_keys
 from boostwatch.data.sources import columns_of, describe, source_of
 from boostwatch.spec.datasets import FileSource
 from driving import SAMPLES
@@ -31,7 +31,7 @@ def read(path, label="y", **keys):
     dataset = dataset_of(path, label, **keys)
     parts = [rows_of(dataset, split) for split in ("train", "holdout")]
     numbers = np.arange(dataset.rows + dataset.holdout_rows, dtype=np.uint64)
-    places = _mixed(numbers).argsort().argsort()
+    places = row_keys(numbers).argsort().argsort()
     return SimpleNamespace(
         features=np.concatenate([part.features for part in parts])[places],
         labels=np.concatenate([part.labels for part in parts])[places],

@@ -1,12 +1,10 @@
-"""Folders that are made once, and are never seen half made."""
+"""Where builds lie in the cache."""
 
-import shutil
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import filelock
-
-from boostwatch.errors import CannotMeasureError
+from boostwatch.caching import make_once
 from boostwatch.folders import cache_folder
 from boostwatch.spec.cases import digest
 
@@ -17,24 +15,9 @@ def folder_for(label: str, key: object) -> Path:
 
 def cached_folder(label: str, key: object, fill: Callable[[Path, Path], object]) -> Path:
     """`fill(folder, scratch)` runs only if no folder has been made for `key` yet."""
-    folder = folder_for(label, key)
-    if folder.exists():
-        return folder
-    workshop = folder.with_name(f"{folder.name}.partial")
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(folder.with_name(f"{folder.name}.lock")):
-            if not folder.exists():
-                shutil.rmtree(workshop, ignore_errors=True)
-                try:
-                    (workshop / "draft").mkdir(parents=True)
-                    fill(workshop / "draft", workshop / "scratch")
-                    (workshop / "draft").rename(folder)
-                finally:
-                    shutil.rmtree(workshop, ignore_errors=True)
-    except OSError as error:
-        raise CannotMeasureError(
-            f"Cannot keep a build in {folder.parent}: {error.strerror or error}. "
-            "Make room there, or set BOOSTWATCH_CACHE to another folder."
-        ) from error
-    return folder
+
+    def fill_draft(draft: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=draft) as scratch:
+            fill(draft, Path(scratch))
+
+    return make_once(folder_for(label, key), "a build", fill_draft)

@@ -1,13 +1,12 @@
 """The folders that hold converted datasets."""
 
 import contextlib
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-import filelock
 import msgspec
 
+from boostwatch.caching import folders_in, make_once, remove
 from boostwatch.data.rows import Split
 from boostwatch.errors import CannotMeasureError
 from boostwatch.folders import cache_folder
@@ -55,25 +54,12 @@ def unpacked(folder: Path, file: int) -> Path:
 
 
 def converted(fingerprint: str, name: str, convert: Callable[[Path], Layout]) -> Layout:
-    """Runs `convert` on an empty folder, unless that has been done. No part of it shows before."""
-    folder = folder_of(fingerprint)
-    draft = folder.with_suffix(".draft")
-    if folder.exists():
-        return read_layout(fingerprint)
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(folder.with_suffix(".lock")), contextlib.ExitStack() as undo:
-            if not folder.exists():  # otherwise another run has just done it
-                shutil.rmtree(draft, ignore_errors=True)
-                undo.callback(shutil.rmtree, draft, ignore_errors=True)
-                draft.mkdir()
-                (draft / _LAYOUT).write_bytes(msgspec.json.encode(convert(draft)))
-                draft.rename(folder)
-    except OSError as error:
-        raise CannotMeasureError(
-            f"Cannot cache {name} in {folder.parent}: {error.strerror or error}. "
-            "Make room there, or set BOOSTWATCH_CACHE to another folder."
-        ) from error
+    """Runs `convert` on an empty folder, unless that has been done."""
+
+    def fill(draft: Path) -> None:
+        (draft / _LAYOUT).write_bytes(msgspec.json.encode(convert(draft)))
+
+    make_once(folder_of(fingerprint), name, fill)
     return read_layout(fingerprint)
 
 
@@ -95,15 +81,11 @@ def damaged(folder: Path, error: Exception) -> CannotMeasureError:
 
 def forget(name: str | None) -> int:
     """Removes what has been converted under that name, or everything. Returns the bytes freed."""
-    freed = 0
-    for folder in folder_of("").glob("*/"):
-        if name is not None:
-            try:
-                if read_layout(folder.name).dataset.name != name:
-                    continue
-            except CannotMeasureError:
-                continue
-        with filelock.FileLock(folder.with_suffix(".lock")):
-            freed += sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-            shutil.rmtree(folder, ignore_errors=True)
-    return freed
+    folders = folders_in(folder_of(""))
+    return sum(remove(folder) for folder in folders if name is None or _name_in(folder) == name)
+
+
+def _name_in(folder: Path) -> str | None:
+    with contextlib.suppress(CannotMeasureError):
+        return read_layout(folder.name).dataset.name
+    return None

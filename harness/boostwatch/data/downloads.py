@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+from boostwatch.caching import holding, no_room
 from boostwatch.data.flaws import find_flaw
-from boostwatch.data.shelves import Shelf, holding
+from boostwatch.data.shelves import Shelf
 from boostwatch.data.sums import file_sum, fresh_sum
 from boostwatch.data.unpacking import ArchiveError, unpack
 from boostwatch.errors import CannotMeasureError
@@ -236,7 +237,4 @@ def _explaining_disk_errors(shelf: Shelf) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise NotFetchedError(
-            f"Cannot keep {shelf.name} in {cache_folder()}: {error.strerror or error}. "
-            "Make room there, or set BOOSTWATCH_CACHE to another folder."
-        ) from error
+        raise NotFetchedError(no_room(shelf.name, cache_folder(), error)) from error

@@ -1,19 +1,13 @@
 """Where each download, and what belongs to it, lies in the cache."""
 
 import re
-import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-import filelock
-
+from boostwatch.caching import folders_in, remove
 from boostwatch.folders import cache_folder
 from boostwatch.spec.cases import digest
 from boostwatch.spec.catalog import file_name
 from boostwatch.spec.datasets import Download
-
-_LOOK_SECONDS = 0.25
 
 
 class Shelf:
@@ -56,40 +50,15 @@ class Shelf:
             draft.replace(self.pin)
 
 
-@contextmanager
-def holding(folder: Path, while_waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder.with_name(f"{folder.name}.lock"))
-    while not lock.is_locked:
-        try:
-            lock.acquire(timeout=_LOOK_SECONDS)
-        except filelock.Timeout:
-            while_waiting()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 def clear(shelves: list[Shelf] | None, pins_too: bool) -> int:
     """Removes these downloads, or all, and returns the bytes freed."""
     if shelves is None:
-        folders = [path for path in (cache_folder() / "downloads").glob("*") if path.is_dir()]
-        pins = list((cache_folder() / "pins").glob("*"))
+        folders, pins = folders_in(cache_folder() / "downloads"), [*cache_folder().glob("pins/*")]
     else:
-        folders, pins = [shelf.folder for shelf in shelves], [shelf.pin for shelf in shelves]
-    freed = 0
-    for folder in filter(Path.exists, folders):
-        with holding(folder):
-            if folder.exists():
-                freed += sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-                # A rename is one step, so half of an unpacked archive is never found.
-                doomed = folder.with_name(f"{folder.name}.removed")
-                shutil.rmtree(doomed, ignore_errors=True)
-                shutil.rmtree(folder.rename(doomed))
-    if pins_too:
-        for pin in pins:
-            pin.unlink(missing_ok=True)
+        folders, pins = {shelf.folder for shelf in shelves}, [shelf.pin for shelf in shelves]
+    freed = sum(map(remove, folders))
+    for pin in pins if pins_too else ():
+        pin.unlink(missing_ok=True)
     return freed
 
 

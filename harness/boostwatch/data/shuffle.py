@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from boostwatch.data.kernels import GAMMA, bits_at
+
 RUN_BYTES = 2**25
 
 
@@ -23,7 +25,7 @@ class Shuffle:
 
     def add(self, block: pa.Table) -> None:
         numbers = np.arange(self._rows, self._rows + len(block), dtype=np.uint64)
-        keys = block["group"].to_numpy() if "group" in block.schema.names else _mixed(numbers)
+        keys = block["group"].to_numpy() if "group" in block.schema.names else row_keys(numbers)
         self._held.append(block.append_column("row", [numbers]).append_column("key", [keys]))
         self._rows += len(block)
         self._held_bytes += self._held[-1].get_total_buffer_size()
@@ -60,6 +62,11 @@ class Shuffle:
         self._runs[path] = range(self._rows - len(run), self._rows)
 
 
+def row_keys(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """No two rows get the same."""
+    return np.asarray(bits_at(GAMMA, numbers))
+
+
 def _write_sorted(run: pa.Table, path: Path) -> None:
     with pa.ipc.new_file(path, run.schema) as writer:
         writer.write_table(run.take(_order(run)).combine_chunks())
@@ -80,11 +87,3 @@ def _part_of(path: Path, keys: range) -> pa.Table:
         start = sorted_keys.searchsorted(np.uint64(keys.start))
         stop = sorted_keys.searchsorted(np.uint64(keys.stop - 1), "right")
         return pa.table(pa.concat_batches([run[start:stop]]))
-
-
-def _mixed(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """SplitMix64, which gives no two numbers the same hash."""
-    mixed = (numbers + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
-        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
-    return mixed
