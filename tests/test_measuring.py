@@ -2,7 +2,7 @@
 
 import pytest
 
-from boostwatch.spec.catalog import shipped_datasets
+from boostwatch.spec.catalog import downloads_of, read_entry, shipped_entries
 from boostwatch.spec.datasets import is_taxi
 from boostwatch.store import Store
 from driving import DEVICES, MIB, SAMPLES, run
@@ -112,7 +112,8 @@ def test_time_goes_to_its_phase(measured):
     assert min(measured.cases["slow"]["metrics"]["train_time"]["samples"]) >= 0.25
 
 
-LEARNED = [name for name, source in shipped_datasets().items() if not is_taxi(source)]
+SHIPPED = {name: read_entry(path) for name, path in shipped_entries().items()}
+LEARNED = [name for name, s in SHIPPED.items() if not (is_taxi(s) or downloads_of(s))]
 
 
 @pytest.fixture(scope="module")

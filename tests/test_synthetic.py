@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from boostwatch.data.backend import backend_for, to_host
 from boostwatch.data.containers import contain
 from boostwatch.data.synthetic import Synthetic
-from boostwatch.spec.catalog import shipped_datasets
+from boostwatch.spec.catalog import read_entry, shipped_entries
 from boostwatch.spec.datasets import Recipe
 
-RECIPES = {name: r for name, r in shipped_datasets().items() if isinstance(r, Recipe)}
+SHIPPED = {name: read_entry(path) for name, path in shipped_entries().items()}
+RECIPES = {name: source for name, source in SHIPPED.items() if isinstance(source, Recipe)}
 PLACES = ["numpy", pytest.param("cupy", marks=pytest.mark.gpu)]
 
 # If these change, stored results describe other data: raise GENERATOR_VERSION.

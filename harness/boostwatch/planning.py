@@ -9,13 +9,15 @@ from msgspec import Struct, structs
 from boostwatch.data.downloads import NotFetchedError, find
 from boostwatch.data.files import Fetch
 from boostwatch.data.sources import describe, describe_absent
-from boostwatch.resolving import SEED_PARAMS, Describe, Resolver, size_of
+from boostwatch.resolving import Describe, Resolver
 from boostwatch.spec.cases import Case, ClusterShape, Work
 from boostwatch.spec.datasets import Dataset, FileSource, Origin
 from boostwatch.spec.known import KnownFailure
 from boostwatch.spec.memory import Need, least_need, likely_need, room_for
 from boostwatch.spec.metrics import Rule, rules_for
+from boostwatch.spec.objectives import SEED_PARAMS
 from boostwatch.spec.records import Build, Gpu, Machine, Problem
+from boostwatch.spec.sizes import size_of
 from boostwatch.spec.suite import Bench
 from boostwatch.units import format_bytes
 from boostwatch.worker.needs import packages_for

@@ -1,1 +1,1 @@
-"""Where a case's steps run: in one process, or on a Dask cluster."""
+"""Where a case's steps run: in one process, or on a Dask or Ray cluster."""

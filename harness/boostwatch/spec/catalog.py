@@ -40,13 +40,6 @@ def shipped_entries() -> dict[str, Path]:
     return _toml_files(_ROOT / "datasets")
 
 
-@cache
-def shipped_datasets() -> dict[str, Origin]:
-    """Those whose rows come with boostwatch, and so need no download."""
-    sources = {name: read_entry(path) for name, path in shipped_entries().items()}
-    return {name: source for name, source in sources.items() if not downloads_of(source)}
-
-
 def catalog_entries() -> dict[str, Path]:
     """The file that each name stands for. None is read, so a broken one harms only its users."""
     entries = dict(shipped_entries())

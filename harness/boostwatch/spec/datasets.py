@@ -57,12 +57,12 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
 
 
 class Download(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """A published file."""
+    """A published file. The catalog checks the forms of its keys."""
 
-    url: Annotated[str, Meta(pattern=r"^https?://\S+$")]
-    name: Annotated[str, Meta(pattern=r"^[^./\\\x00][^/\\\x00]*$")] | None = None
+    url: str
+    name: str | None = None
     """What the file is called, if the URL does not end in that."""
-    sha256: Annotated[str, Meta(pattern="^[0-9a-fA-F]{64}$")] | None = None
+    sha256: str | None = None
     unpack: bool = False
     by_hand: str = ""
     """For a file that boostwatch cannot fetch, how the user gets it from `url`."""

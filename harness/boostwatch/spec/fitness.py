@@ -1,4 +1,4 @@
-"""Refuses a case whose variants or invariant do not suit the rest of it."""
+"""Refuses a case whose variants, invariant or checks do not suit the rest of it."""
 
 from boostwatch.errors import BadInputError
 from boostwatch.spec.cases import Work
@@ -37,3 +37,15 @@ def check_variants(work: Work, where: str) -> None:
         if (work.rows + work.holdout_rows) * work.cols > _MOST_VALUES_FOR_AN_INVARIANT:
             require("invariant", f"at most {_MOST_VALUES_FOR_AN_INVARIANT:,} values in all")
         require("invariant", what_is_missing(work))
+
+
+def check_that_agreement_is_due(work: Work, where: str) -> None:
+    if "agreement" not in work.checks or work.engine == "local":
+        return
+    recipe, params = work.dataset.recipe, work.params
+    has_floats = recipe and any(kind.startswith("float") for kind in recipe.kinds)
+    if (has_floats and work.rows > params.get("max_bin", 256)) or params.get("subsample", 1) != 1:
+        raise BadInputError(
+            f"{where}: the check agreement needs fewer distinct values than bins, and no "
+            f'`subsample`. Try dataset = "coarse-{work.dataset.task}".'
+        )

@@ -11,9 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from boostwatch.errors import BadInputError
-from boostwatch.spec.cases import (
-    label_of,
-)
+from boostwatch.spec.cases import label_of
 from boostwatch.spec.catalog import find_source, shipped_suites
 from boostwatch.spec.datasets import Origin, is_taxi
 from boostwatch.spec.known import KnownFailure

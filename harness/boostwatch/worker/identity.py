@@ -1,8 +1,6 @@
 """Imports the build under test, and says exactly which one it is."""
 
-import contextlib
 import hashlib
-import importlib.metadata
 import importlib.util
 import platform
 from collections.abc import Iterable
@@ -12,34 +10,6 @@ from pathlib import Path
 from boostwatch.spec.cases import digest
 from boostwatch.spec.records import Build, Problem
 from boostwatch.worker.protocol import Beacon, ProblemError
-
-_COMPANIONS = (
-    "cudf",
-    "cudf-cu12",
-    "cudf-cu13",
-    "cupy",
-    "cupy-cuda12x",
-    "cupy-cuda13x",
-    "dask",
-    "dask-cuda",
-    "dask-cudf",
-    "dask-cudf-cu12",
-    "dask-cudf-cu13",
-    "distributed",
-    "numba",
-    "numpy",
-    "nvidia-nccl-cu12",
-    "nvidia-nccl-cu13",
-    "pandas",
-    "polars",
-    "pyarrow",
-    "ray",
-    "rmm",
-    "rmm-cu12",
-    "rmm-cu13",
-    "scikit-learn",
-    "scipy",
-)
 
 
 def identify_build(beacon: Beacon) -> Build:
@@ -64,7 +34,7 @@ def identify_build(beacon: Beacon) -> Build:
         version=releases.VERSION_TEXT,
         fingerprint=digest(hashes)[:16],
         python=platform.python_version(),
-        packages=_companion_versions(),
+        packages=releases.companion_versions(),
         cuda=".".join(map(str, cuda)) if cuda else None,
         options={key: str(value) for key, value in options.items()},
         distribution=_distribution(package),
@@ -88,11 +58,3 @@ def _hashes(root: Path, paths: Iterable[Path]) -> list[tuple[str, str]]:
             content = hashlib.file_digest(file, "sha256").hexdigest()
         hashes.append((path.relative_to(root).as_posix(), content))
     return hashes
-
-
-def _companion_versions() -> dict[str, str]:
-    versions = {}
-    for name in _COMPANIONS:
-        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-            versions[name] = importlib.metadata.version(name)
-    return versions

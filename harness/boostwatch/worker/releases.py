@@ -16,6 +16,33 @@ from boostwatch.spec.records import release_numbers
 VERSION_TEXT: str = xgboost.__version__
 VERSION = release_numbers(VERSION_TEXT)
 
+_COMPANIONS = (
+    "cudf",
+    "cudf-cu12",
+    "cudf-cu13",
+    "cupy",
+    "cupy-cuda12x",
+    "cupy-cuda13x",
+    "dask",
+    "dask-cuda",
+    "dask-cudf",
+    "dask-cudf-cu12",
+    "dask-cudf-cu13",
+    "distributed",
+    "numba",
+    "numpy",
+    "nvidia-nccl-cu12",
+    "nvidia-nccl-cu13",
+    "pandas",
+    "polars",
+    "pyarrow",
+    "ray",
+    "rmm",
+    "rmm-cu12",
+    "rmm-cu13",
+    "scikit-learn",
+    "scipy",
+)
 _LATER_SETTINGS = {
     "reg:quantileerror": (2, 0),
     "reg:expectileerror": (3, 3),
@@ -61,10 +88,9 @@ def lacks(work: Work, columns: Sequence[Column]) -> str | None:
     ]:
         if is_used and since > VERSION:
             return f"{feature} needs XGBoost {since[0]}.{since[1]} or later"
-    if ceilings := ceilings_passed(work, VERSION, _installed()):
-        unfit = " and ".join(
-            dict.fromkeys(f"{c.package} {_installed()[c.package]}" for c in ceilings)
-        )
+    installed = companion_versions()
+    if ceilings := ceilings_passed(work, VERSION, installed):
+        unfit = " and ".join(dict.fromkeys(f"{c.package} {installed[c.package]}" for c in ceilings))
         pins = " ".join({c.package: f"{c.package}=={c.last_fit}" for c in ceilings[::-1]}.values())
         return (
             f"XGBoost {VERSION_TEXT} cannot run this with {unfit}: "
@@ -74,9 +100,9 @@ def lacks(work: Work, columns: Sequence[Column]) -> str | None:
 
 
 @functools.cache
-def _installed() -> dict[str, str]:
+def companion_versions() -> dict[str, str]:
     versions = {}
-    for package in ("numpy", "pandas", "distributed", "scikit-learn"):
+    for name in _COMPANIONS:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-            versions[package] = importlib.metadata.version(package)
+            versions[name] = importlib.metadata.version(name)
     return versions
