@@ -141,6 +141,10 @@ def test_stored_run_corrects_near_shapes_of_its_kind_only(tmp_path):
     assert 1.8 < correction(rows=1_500_000, cols=40) < 2
     assert correction(rows=10**9) == pytest.approx(1, abs=0.01)
     assert correction(matrix="plain") == pytest.approx(1)
+    for cols in range(1, 100):
+        model.learn(replace(work, rows=10, cols=cols), {"train_host_peak": cols})
+    assert correction() == 2
+    assert model.sizes(replace(work, rows=10, cols=77))["train_host_peak"] == 77
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ from rich.console import Console
 from boostwatch.planning import PlannedCase
 from boostwatch.reporting.console import say
 from boostwatch.reporting.document import Document
-from boostwatch.reporting.terminal import case_cell, case_table, dataset_line, describe_devices
+from boostwatch.reporting.tables import print_cases
+from boostwatch.reporting.terminal import dataset_line, describe_devices
 from boostwatch.sizing.model import Model, Peak, peaks_of
 from boostwatch.spec.cases import Work
 from boostwatch.spec.records import XGBOOST_PHASES, Machine
@@ -37,20 +38,20 @@ def print_plan(
 ) -> None:
     has_gpu = any(planned.case.work.device == "cuda" for planned in cases)
     places = {"host": "host"} | ({"device": "GPU"} if has_gpu else {})
-    table = case_table("rows x cols", "device", "peak", *places.values(), "in")
+    rows = []
     for planned, predicted in zip(cases, predictions, strict=True):
         work, sizes = planned.case.work, predicted or {}
         peak = sizes.get("device_peak", sizes.get("host_peak"))
         totals = (sizes.get(f"{place}_footprint") for place in places)
-        table.add_row(
-            case_cell(planned.case),
+        cells = [
             _shape(work),
             "skipped" if planned.skip else work.device,
             "" if peak is None else f" {format_bytes(peak)}",
             *("" if total is None else f" {format_bytes(total)}" for total in totals),
             f" {sizes.get('phase', '')}",
-        )
-    console.print(table)
+        ]
+        rows.append((planned.case, cells))
+    print_cases(console, ["rows x cols", "device", "peak", *places.values(), "in"], rows)
     say(console, "Per device: XGBoost's own peak, the most with the data, and its phase", "dim")
     datasets = (planned.case.work.dataset for planned in cases)
     for line in dict.fromkeys(dataset_line(d) for d in datasets if not (d.recipe or d.absent)):

@@ -1,16 +1,14 @@
-"""Tables that read well at 80 columns."""
+"""Runs on the terminal."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from boostwatch.judge.outcomes import describe
-from boostwatch.reporting.console import say, text
-from boostwatch.spec.cases import Case, label_in
+from boostwatch.reporting.console import say
+from boostwatch.reporting.tables import print_cases
+from boostwatch.spec.cases import label_in
 from boostwatch.spec.datasets import Dataset
 from boostwatch.spec.findings import OUTCOME, Finding
 from boostwatch.spec.metrics import CAPACITY
@@ -59,7 +57,7 @@ def print_run(console: Console, result: StoredRun, findings: Sequence[Finding]) 
     console.print()
     say(console, describe_run(result.run, {r.case.work.device for r in measured}), "bold")
     if timed := [record for record in measured if "train_time" in record.metrics]:
-        console.print(_results_table(timed))
+        _print_results(console, timed)
         say(console, "Median times in ms, XGBoost's peak memory in MiB, held-out loss", "dim")
     for record in (record for record in measured if CAPACITY in record.metrics):
         rows, memory = record.metrics[CAPACITY].value, record.case.work.capacity or 0
@@ -92,10 +90,10 @@ def count_outcomes(results: Sequence[StoredRun]) -> str:
     return ", ".join(summary) or "nothing ran"
 
 
-def _results_table(records: Sequence[Record]) -> Table:
+def _print_results(console: Console, records: Sequence[Record]) -> None:
     has_gpu = any("device_peak" in record.metrics for record in records)
     phases = [p for p in JUDGED_PHASES if any(f"{p}_time" in r.metrics for r in records)]
-    table = case_table(*phases, "host", *["GPU"] * has_gpu, "loss", "score")
+    rows = []
     for record in records:
         values = {name: metric.value for name, metric in record.metrics.items()}
         peaks = [values["host_peak"], *[values.get("device_peak")] * has_gpu]
@@ -103,32 +101,14 @@ def _results_table(records: Sequence[Record]) -> Table:
             f"{short} {values[name]:.3f}" for name, short in _SCORES.items() if name in values
         ]
         times = (values.get(f"{phase}_time") for phase in phases)
-        table.add_row(
-            case_cell(record.case),
+        cells = [
             *("" if seconds is None else _figure(seconds * 1000) for seconds in times),
             *("" if peak is None else _figure(peak / 2**20) for peak in peaks),
             f"{values['loss']:#.4g}".removesuffix(".") if "loss" in values else "",
             "".join(familiar[:1]),
-        )
-    return table
-
-
-def case_table(*headings: str) -> Table:
-    table = Table(
-        box=box.SIMPLE_HEAD, show_edge=False, padding=0, caption_justify="left", caption_style="dim"
-    )
-    table.add_column("case", overflow="fold")
-    for heading in headings:
-        table.add_column(f" {heading}", justify="right", no_wrap=True)
-    return table
-
-
-def case_cell(case: Case) -> Text:
-    """With spaces between its axes, so that it wraps between them."""
-    cell = text(case.name)
-    for key, value in case.axes.items():
-        cell.append(text(f" {key}={value}", "cyan"))
-    return cell
+        ]
+        rows.append((record.case, cells))
+    print_cases(console, [*phases, "host", *["GPU"] * has_gpu, "loss", "score"], rows)
 
 
 def _figure(value: float) -> str:

@@ -10,7 +10,8 @@ from boostwatch.errors import Exit
 from boostwatch.matches import Match
 from boostwatch.reporting.console import say
 from boostwatch.reporting.model import VERDICTS, is_news
-from boostwatch.reporting.terminal import case_cell, case_table, print_problem
+from boostwatch.reporting.tables import print_cases
+from boostwatch.reporting.terminal import print_problem
 from boostwatch.spec.cases import label_in
 from boostwatch.spec.findings import OUTCOME, Culprit, Finding
 from boostwatch.spec.metrics import RULES
@@ -38,12 +39,12 @@ _COLOURS = {Exit.PASSED: "green", Exit.FAILED: "red", Exit.BAD_INPUT: "red"}
 def print_comparison(console: Console, matches: Sequence[Match]) -> None:
     judged = [match for match in matches if match.verdicts and not match.bouts[-1].head.problem]
     shown = [name for name in _COLUMNS if any(name in match.verdicts for match in judged)]
-    table = case_table(*(_COLUMNS[name] for name in shown), "bouts")
-    for match in judged:
-        cells = (_change_cell(match.verdicts.get(name)) for name in shown)
-        table.add_row(case_cell(match.planned.case), *cells, str(len(match.bouts)))
-    if judged:
-        console.print(table)
+    rows = [
+        (m.planned.case, [*(_change_cell(m.verdicts.get(n)) for n in shown), str(len(m.bouts))])
+        for m in judged
+    ]
+    if rows:
+        print_cases(console, [*(_COLUMNS[name] for name in shown), "bouts"], rows)
         say(console, "! regressed  * improved  ? inconclusive", "dim")
     for match in matches:
         last = match.bouts[-1]

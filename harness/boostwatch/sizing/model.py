@@ -4,10 +4,12 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
+import numpy as np
 from msgspec import structs
+from numpy.typing import NDArray
 
 from boostwatch.sizing.estimate import Sizes, estimate
 from boostwatch.spec.cases import Work, digest
@@ -18,6 +20,8 @@ PLACES = ("host", "device")
 _REACH = 1.5
 """The distance, in natural logarithms of rows and columns, over which a run's weight falls by e."""
 _ESTIMATE_WEIGHT = 0.05
+_NEIGHBOURS = 32
+"""Only so many runs correct an estimate, or a plan would take the square of its cases."""
 _SLACK = 2**22
 """Added to both sides of a ratio, so that noise in a tiny peak is no large correction."""
 _IDLE_PARAMS = ("seed", "random_state", "eta", "learning_rate")
@@ -38,24 +42,29 @@ class _Seen(NamedTuple):
     work: Work
     measured: Mapping[str, float]
     estimated: Sizes
+    place: complex
 
 
 class Model:
     def __init__(self, machine: Machine) -> None:
         gpus = machine.gpus
         self._estimate = partial(estimate, card=gpus[0].memory) if gpus else partial(estimate)
-        self._seen: defaultdict[str, dict[tuple[int, int], _Seen]] = defaultdict(dict)
+        self._runs: defaultdict[str, dict[tuple[int, int], tuple[Work, Mapping[str, float]]]]
+        self._runs, self._seen = defaultdict(dict), cache(self._gather)
 
     def learn(self, work: Work, measured: Mapping[str, float]) -> None:
         """A later run of one shape replaces an earlier one."""
-        seen = _Seen(work, measured, self._estimate(work))
-        self._seen[_kind(work)][work.rows, work.cols] = seen
+        self._runs[_kind(work)][work.rows, work.cols] = work, measured
+        self._seen.cache_clear()
 
     def runs_like(self, work: Work) -> int:
-        return len(self._seen[_kind(work)])
+        return len(self._runs[_kind(work)])
 
     def sizes(self, work: Work) -> Sizes:
-        seen = self._seen[_kind(work)].values()
+        seen, places = self._seen(_kind(work))
+        if len(seen) > _NEIGHBOURS:
+            nearest = np.abs(places - _place(work)).argpartition(_NEIGHBOURS)[:_NEIGHBOURS]
+            seen = [seen[at] for at in sorted(nearest.tolist())]
         return {
             name: _corrected(work, name, size, [s for s in seen if name in s.measured])
             for name, size in self._estimate(work).items()
@@ -69,6 +78,11 @@ class Model:
             return any(peak.size > room[peak.place] for peak in peaks_of(sizes))
 
         return bisect_left(range(1, MOST_ROWS), True, key=overflows)
+
+    def _gather(self, kind: str) -> tuple[list[_Seen], NDArray[np.complex128]]:
+        runs = self._runs[kind].values()
+        seen = [_Seen(work, sizes, self._estimate(work), _place(work)) for work, sizes in runs]
+        return seen, np.array([s.place for s in seen])
 
 
 def peaks_of(sizes: Mapping[str, float]) -> list[Peak]:
@@ -89,12 +103,16 @@ def _kind(work: Work) -> str:
     return digest([work.dataset.fingerprint, params, holding, where])
 
 
+def _place(work: Work) -> complex:
+    """In the plane of the logarithms of rows and columns."""
+    return complex(math.log(work.rows + 1), math.log(work.cols))
+
+
 def _corrected(work: Work, name: str, size: float, seen: list[_Seen]) -> float:
     def distance(other: _Seen) -> float:
-        rows, cols = (other.work.rows + 1) / (work.rows + 1), other.work.cols / work.cols
-        return math.hypot(math.log(rows), math.log(cols))
+        return abs(other.place - place)
 
-    width = work.cols, work.batch_rows
+    place, width = _place(work), (work.cols, work.batch_rows)
     same = sorted((s for s in seen if (s.work.cols, s.work.batch_rows) == width), key=distance)
     if same and same[0].work.rows == work.rows:
         return same[0].measured[name]

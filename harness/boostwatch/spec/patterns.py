@@ -13,11 +13,10 @@ def select(labels: Collection[str], patterns: Sequence[str], source: str) -> set
     chosen = set() if patterns else set(labels)
     for pattern in patterns:
         regex = re.compile(re.escape(label_in(pattern)).replace(r"\*", ".*").replace(r"\?", "."))
-        matched = {label for label in labels if any(map(regex.fullmatch, _handles(label)))}
-        if not (matched := matched or set(filter(regex.search, labels))):
+        if not (holding := set(filter(regex.search, labels))):
             names = dict.fromkeys(label.partition("[")[0] for label in labels)
             raise BadInputError(f"{source} {pattern!r} matches no case. {suggest(pattern, names)}")
-        chosen |= matched
+        chosen |= {name for name in holding if any(map(regex.fullmatch, _handles(name)))} or holding
     return chosen
 
 
