@@ -359,7 +359,7 @@ def test_a_bad_place_is_refused_before_measuring(tmp_path, monkeypatch, command,
 
 def test_a_report_that_cannot_be_written_is_no_pass(tmp_path):
     suite, place = write_suite(tmp_path, {"a": {}}), tmp_path / "r.md"
-    frame = Frame(str(suite), [], tmp_path / "results", False, reports=[place])
+    frame = Frame(suite, None, tmp_path / "results", place, None)
     place.mkdir()
     assert frame.write_reports(Exit.PASSED, None) == Exit.NOT_MEASURED
     assert frame.write_reports(Exit.FAILED, None) == Exit.FAILED

@@ -92,6 +92,12 @@ def install(spec: BuildSpec, gpus: Sequence[Gpu], say: Callable[[str], None]) ->
     return Installation(spec, python, tuple(paths))
 
 
+def forget_lookups() -> None:
+    """Between two commands in one process, packages and a URL's wheel may have changed."""
+    packages_of.cache_clear()
+    _download.cache_clear()
+
+
 @cache
 def packages_of(python: Path) -> dict[str, str]:
     done = subprocess.run([python, "-c", _LIST_PACKAGES], cwd="/", capture_output=True, text=True)

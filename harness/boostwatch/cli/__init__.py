@@ -1,4 +1,4 @@
-"""The command line. Commands import their modules late, so that --help answers at once."""
+"""The command line. Each command only declares its options, and passes them on to the API."""
 
 from pathlib import Path
 from typing import Annotated
@@ -26,7 +26,7 @@ from boostwatch.cli.options import (
     Site,
     SuiteName,
     SuiteOption,
-    exiting,
+    perform,
 )
 
 app = typer.Typer(
@@ -61,7 +61,7 @@ def run(
     results: Results = RESULTS,
     samples: Annotated[
         int | None,
-        typer.Option(min=0, metavar="N", help="Time each case exactly N times; 0 only checks it."),
+        typer.Option(metavar="N", help="Time each case exactly N times; 0 only checks it."),
     ] = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Run only what the last such run left undone.")
@@ -72,14 +72,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Measure a suite, store the results, and gate against the stored history."""
-    from boostwatch.commands.run import run
-    from boostwatch.commands.shared import Frame
-
-    with exiting(as_json):
-        frame = Frame(
-            suite, only or [], results, as_json, samples, budget, scheduler, reports=reports or []
-        )
-        raise typer.Exit(run(frame, xgboost or [], resume))
+    perform("run", **locals())
 
 
 @app.command(epilog=BUILDS)
@@ -94,12 +87,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Measure two builds in turns, and gate."""
-    from boostwatch.commands.compare import compare
-    from boostwatch.commands.shared import Frame
-
-    with exiting(as_json):
-        frame = Frame(suite, only or [], results, as_json, budget=budget, reports=reports or [])
-        raise typer.Exit(compare(frame, base, head))
+    perform("compare", **locals())
 
 
 @app.command(epilog=BUILDS)
@@ -115,12 +103,7 @@ def bisect(
     as_json: AsJson = False,
 ) -> None:
     """Name the first bad release or commit."""
-    from boostwatch.commands.bisect import bisect
-    from boostwatch.commands.shared import Frame
-
-    with exiting(as_json):
-        frame = Frame(suite, only or [], results, as_json, budget=budget, reports=reports or [])
-        raise typer.Exit(bisect(frame, good, bad, metrics or []))
+    perform("bisect", **locals())
 
 
 @app.command()
@@ -135,10 +118,7 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Report a stored run, with its shards, and exit as its gate did."""
-    from boostwatch.commands.report import report
-
-    with exiting(as_json):
-        raise typer.Exit(report(files or [], run_id, results, as_json))
+    perform("report", **locals())
 
 
 @app.command()
@@ -151,10 +131,7 @@ def accept(
     as_json: AsJson = False,
 ) -> None:
     """Accept the regressions that run has found, as the new baseline."""
-    from boostwatch.commands.accept import accept
-
-    with exiting(as_json):
-        raise typer.Exit(accept(suite, reason, only or [], metrics or [], results, as_json))
+    perform("accept", **locals())
 
 
 @app.command()
@@ -166,19 +143,13 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """List cases, the memory they need, and what would be skipped."""
-    from boostwatch.commands.plan import plan
-
-    with exiting(as_json):
-        raise typer.Exit(plan(suite, only or [], scheduler, as_json, results))
+    perform("plan", **locals())
 
 
 @app.command()
 def publish(results: Results = RESULTS, html: Site = SITE, as_json: AsJson = False) -> None:
     """Make the dashboard of the stored results."""
-    from boostwatch.commands.publish import publish
-
-    with exiting(as_json):
-        raise typer.Exit(publish(results, html, as_json))
+    perform("publish", **locals())
 
 
 @app.command(epilog=BUILDS)
@@ -189,7 +160,7 @@ def nightly(
     results: Results = RESULTS,
     html: Site = SITE,
     minutes: Annotated[
-        float, typer.Option(min=0, metavar="N", help="For measuring, confirming and bisecting.")
+        float, typer.Option(metavar="N", help="For measuring, confirming and bisecting.")
     ] = 120,
     shard: Annotated[
         str, typer.Option(metavar="I/N", help="Measure only the Ith of N parts of the suite.")
@@ -198,12 +169,7 @@ def nightly(
     as_json: AsJson = False,
 ) -> None:
     """Measure within a time budget, gate, trace each regression to a build, and publish."""
-    from boostwatch.commands.nightly import nightly
-    from boostwatch.commands.shared import Frame
-
-    with exiting(as_json):
-        frame = Frame(suite, only or [], results, as_json, reports=reports or [])
-        raise typer.Exit(nightly(frame, xgboost, html, minutes * 60, shard))
+    perform("nightly", **locals())
 
 
 @app.command(epilog=BUILDS)
@@ -213,10 +179,7 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check that this machine can measure, and say what to mend."""
-    from boostwatch.commands.doctor import doctor
-
-    with exiting(as_json):
-        raise typer.Exit(doctor(xgboost, results, as_json))
+    perform("doctor", **locals())
 
 
 app.command(epilog=BUILDS)(hunt)

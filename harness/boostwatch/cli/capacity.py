@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from boostwatch.cli.options import BUILD_HELP, RESULTS, AsJson, Only, Results, exiting
+from boostwatch.cli.options import BUILD_HELP, RESULTS, AsJson, Only, Results, perform
 
 _MEMORY_HELP = (
     "Such as 16GiB: for each GPU, or on the CPU in all. Default: the whole GPU, or 80% of the host."
@@ -16,9 +16,7 @@ def capacity(
         str | None,
         typer.Argument(metavar="[SUITE]", help="Ask about its cases, in place of the options'."),
     ] = None,
-    cols: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Default: the dataset's.")
-    ] = None,
+    cols: Annotated[int | None, typer.Option(metavar="N", help="Default: the dataset's.")] = None,
     dataset: Annotated[
         str | None, typer.Option(metavar="NAME", help="From the catalog. Default: binary.")
     ] = None,
@@ -29,22 +27,22 @@ def capacity(
     matrix: Annotated[
         str | None, typer.Option(metavar="KIND", help="plain, quantile (default) or external.")
     ] = None,
-    container: Annotated[
+    input: Annotated[
         str | None,
         typer.Option("--input", metavar="KIND", help="Such as cudf. Default: the device's array."),
     ] = None,
     batch_rows: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Stream the data. Default: hold it all.")
+        int | None, typer.Option(metavar="N", help="Stream the data. Default: hold it all.")
     ] = None,
     device: Annotated[
         str | None, typer.Option(metavar="KIND", help="cpu or cuda. Default: the GPU, if any.")
     ] = None,
     devices: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="GPUs, or CPU workers. Default: 1.")
+        int | None, typer.Option(metavar="N", help="GPUs, or CPU workers. Default: 1.")
     ] = None,
     memory: Annotated[str | None, typer.Option(metavar="SIZE", help=_MEMORY_HELP)] = None,
     rounds: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Default: 3, or the suite's.")
+        int | None, typer.Option(metavar="N", help="Default: 3, or the suite's.")
     ] = None,
     xgboost: Annotated[str | None, typer.Option(metavar="BUILD", help=BUILD_HELP)] = None,
     only: Only = None,
@@ -52,11 +50,4 @@ def capacity(
     as_json: AsJson = False,
 ) -> None:
     """Find the most rows that fit in memory, and the phase that runs out."""
-    from boostwatch.commands.capacity import capacity
-    from boostwatch.sizing.questions import read_question
-
-    with exiting(as_json):
-        keys = {"dataset": dataset, "cols": cols, "matrix": matrix, "input": container}
-        keys |= {"batch_rows": batch_rows, "device": device, "devices": devices}
-        question = read_question(suite, only or [], keys, params or [], memory, rounds)
-        raise typer.Exit(capacity(question, xgboost, results, as_json))
+    perform("capacity", **locals())

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from boostwatch.cli.options import BUILD_HELP, RESULTS, AsJson, Metrics, Only, Results, exiting
+from boostwatch.cli.options import BUILD_HELP, RESULTS, AsJson, Metrics, Only, Results, perform
 
 _BASE_HELP = "Report only the faults that this build does not have."
 _ONLY_HELP = "Try only cases with this setting, such as input=pandas. Repeatable."
@@ -15,11 +15,11 @@ def hunt(
     xgboost: Annotated[str | None, typer.Option(metavar="BUILD", help=BUILD_HELP)] = None,
     base: Annotated[str | None, typer.Option(metavar="BUILD", help=_BASE_HELP)] = None,
     budget: Annotated[
-        float, typer.Option(min=1, metavar="SECONDS", help="For searching and shrinking.")
+        float, typer.Option(metavar="SECONDS", help="For searching and shrinking.")
     ] = 110,
-    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Chooses the cases.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="Chooses the cases.")] = 0,
     faults: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Stop once it has so many.")
+        int | None, typer.Option(metavar="N", help="Stop once it has so many.")
     ] = None,
     device: Annotated[str, typer.Option(metavar="KIND", help="cpu, cuda or auto.")] = "auto",
     only: Annotated[list[str] | None, typer.Option(metavar="PATTERN", help=_ONLY_HELP)] = None,
@@ -27,12 +27,7 @@ def hunt(
     as_json: AsJson = False,
 ) -> None:
     """Search for a broken invariant, a crash or a hang, and shrink each."""
-    from boostwatch.commands.hunt import hunt
-
-    with exiting(as_json):
-        raise typer.Exit(
-            hunt(xgboost, base, device, budget, seed, faults, only or [], results, as_json)
-        )
+    perform("hunt", **locals())
 
 
 def repro(
@@ -43,7 +38,4 @@ def repro(
     as_json: AsJson = False,
 ) -> None:
     """Write a script and a bug report for each of the latest findings, and try the scripts."""
-    from boostwatch.commands.repro import repro
-
-    with exiting(as_json):
-        raise typer.Exit(repro(only or [], metrics or [], out, results, as_json))
+    perform("repro", **locals())

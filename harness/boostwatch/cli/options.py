@@ -1,12 +1,15 @@
 """What the commands share: options, and how they end."""
 
+import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+import boostwatch
 from boostwatch.errors import BoostwatchError, Exit
 
 SuiteName = Annotated[
@@ -25,7 +28,7 @@ SuiteOption = Annotated[
 ]
 Budget = Annotated[
     float | None,
-    typer.Option(min=1, metavar="SECONDS", help="Time for each comparison of two builds."),
+    typer.Option(metavar="SECONDS", help="Time for each comparison of two builds."),
 ]
 Metrics = Annotated[
     list[str] | None,
@@ -47,11 +50,33 @@ Site = Annotated[Path, typer.Option("--html", metavar="DIR", help="Where the das
 SITE = Path("html")
 
 
+def perform(command: str, as_json: bool, **options: Any) -> None:
+    """Calls the API's function of that name, and exits as it says."""
+    from boostwatch.commands.calling import Interrupted
+    from boostwatch.reporting.document import print_json
+
+    # These have no progress to sum up, and a long plan's table is slow to draw.
+    beside_json = None if command in ("plan", "doctor") else sys.stderr
+    with exiting(as_json):
+        try:
+            function = getattr(boostwatch, command)
+            completed = function(**options, summary=beside_json if as_json else sys.stdout)
+        except Interrupted as interrupted:
+            completed = interrupted.completed
+        if as_json:
+            print_json(completed.to_json())
+        raise typer.Exit(completed.exit_code)
+
+
 @contextmanager
 def exiting(as_json: bool) -> Iterator[None]:
-    from boostwatch.reporting.console import make_console, say
-    from boostwatch.reporting.document import error_document, print_document
+    from boostwatch.commands.calling import Completed
+    from boostwatch.reporting.console import tell
+    from boostwatch.reporting.document import print_json
 
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # A cancelled CI job should report what it has, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
         return
@@ -65,7 +90,7 @@ def exiting(as_json: bool) -> Iterator[None]:
 
         traceback.print_exc()
         message, code = f"boostwatch itself failed: {error!r}", Exit.NOT_MEASURED
-    say(make_console(stderr=True), f"error: {message}", "red")
+    tell(f"error: {message}", "red")
     if as_json:
-        print_document(error_document(message, code))
+        print_json(Completed(code, {"cases": [], "findings": [], "error": message}).to_json())
     raise typer.Exit(code)

@@ -4,13 +4,19 @@ import contextlib
 from collections import defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TextIO
 
 import msgspec
 
+from boostwatch.commands.calling import (
+    Completed,
+    Place,
+    Words,
+    texts,
+)
 from boostwatch.errors import BadInputError, Exit
 from boostwatch.judge.ledger import open_streaks
-from boostwatch.reporting.console import make_console, say
-from boostwatch.reporting.document import print_document
+from boostwatch.reporting.console import make_console, say, tell
 from boostwatch.spec.cases import label_in
 from boostwatch.spec.findings import Finding, Judgement
 from boostwatch.spec.metrics import choose_metrics
@@ -19,18 +25,19 @@ from boostwatch.store import Store
 
 
 def accept(
-    suite: str | None,
+    suite: Place | None = None,
+    *,
     reason: str,
-    only: list[str],
-    metrics: list[str],
-    results: Path,
-    as_json: bool,
-) -> Exit:
-    """Runs nothing, so it works on any machine that has the results."""
+    only: Words = None,
+    metrics: Words = None,
+    results: Place = "results",
+    summary: TextIO | None = None,
+) -> Completed:
+    """Makes the open regressions the new baseline. It works on any machine that has the results."""
     if not reason.strip():
         raise BadInputError("--reason cannot be empty: say why the change is accepted")
-    wanted, errors = choose_metrics(metrics), make_console(stderr=True)
-    store = Store(results, lambda message: say(errors, message, "yellow"))
+    wanted = choose_metrics(texts(metrics))
+    store = Store(Path(results), lambda message: tell(message, "yellow"))
     streaks = open_streaks(list(store.read(Judgement, Finding, lambda _: True)))
     standing = [
         (judgement, finding)
@@ -39,7 +46,7 @@ def accept(
     ]
     if not standing:
         raise BadInputError(f"{results} has no such regression to accept")
-    labels = select([label_in(finding.case) for _, finding in standing], only, "--only")
+    labels = select([label_in(finding.case) for _, finding in standing], texts(only), "--only")
     accepted: defaultdict[Judgement, list[Finding]] = defaultdict(list)
     for judgement, finding in standing:
         if label_in(finding.case) in labels:
@@ -51,9 +58,7 @@ def accept(
         with contextlib.closing(store.create(header)) as journal:
             journal.add(*findings)
     findings = [finding for findings in accepted.values() for finding in findings]
-    console = errors if as_json else make_console()
+    console = make_console(summary)
     for finding in findings:
         say(console, f"Accepted {label_in(finding.case)} {finding.metric}: {finding.reason}")
-    if as_json:
-        print_document({"cases": [], "findings": findings})
-    return Exit.PASSED
+    return Completed(Exit.PASSED, {"cases": [], "findings": findings})

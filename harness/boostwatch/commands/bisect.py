@@ -1,26 +1,46 @@
 """boostwatch bisect"""
 
 import contextlib
+from typing import TextIO
 
 from boostwatch.bisecting import Search, narrow
 from boostwatch.builds.between import builds_between, name_of
-from boostwatch.builds.specs import parse_build
+from boostwatch.commands.calling import (
+    Completed,
+    Place,
+    Places,
+    Words,
+    texts,
+    unless_interrupted,
+)
 from boostwatch.commands.compare import Contest
-from boostwatch.commands.shared import Frame
+from boostwatch.commands.shared import Frame, build_named
 from boostwatch.errors import Exit
 from boostwatch.judge.intervals import LOOKS
-from boostwatch.reporting import document, verdicts
+from boostwatch.reporting import verdicts
 from boostwatch.spec.findings import OUTCOME, Culprit
 from boostwatch.spec.metrics import choose_metrics
 
 
-def bisect(frame: Frame, good_text: str, bad_text: str, metrics: list[str]) -> Exit:
-    wanted = choose_metrics(metrics)
-    good, bad = parse_build(good_text), parse_build(bad_text)
-    builds = [*builds_between(good, bad), bad]
+def bisect(
+    good: Place,
+    bad: Place,
+    *,
+    suite: Place = "default",
+    only: Words = None,
+    metrics: Words = None,
+    results: Place = "results",
+    budget: float | None = None,
+    reports: Places = None,
+    summary: TextIO | None = None,
+) -> Completed:
+    """Names the first bad release or commit, as `first_bad` in the document."""
+    frame, metrics = Frame(suite, only, results, reports, summary, budget), texts(metrics)
+    wanted, first, last = choose_metrics(metrics), build_named(good), build_named(bad)
+    builds = [*builds_between(first, last), last]
     contest, searches = Contest(frame), list[Search]()
     with frame.measuring(contest.matches), contextlib.ExitStack() as stack:
-        comparer = contest.open(stack, good, bad)
+        comparer = contest.open(stack, first, last)
         for match in contest.matches:
             match.rules = {name: rule for name, rule in match.rules.items() if name in wanted}
             match.least_bouts = LOOKS[0] if match.planned.is_timed else 1
@@ -37,7 +57,7 @@ def bisect(frame: Frame, good_text: str, bad_text: str, metrics: list[str]) -> E
             if finding.verdict == "regressed" and finding.metric in wanted
         )
         narrow(frame.context, comparer.base, builds, searches)
-    names = [name_of(build, good) for build in builds]
+    names = [name_of(build, first) for build in builds]
     culprits = [
         Culprit(
             s.finding.case,
@@ -49,7 +69,5 @@ def bisect(frame: Frame, good_text: str, bad_text: str, metrics: list[str]) -> E
     ]
     code, report = contest.report(culprits)
     verdicts.print_culprits(frame.console, culprits, code)
-    if frame.as_json:
-        first_bad = culprits[0].first_bad if culprits else None
-        document.print_document(report | {"first_bad": first_bad, "culprits": culprits})
-    return code
+    first_bad = culprits[0].first_bad if culprits else None
+    return unless_interrupted(code, report | {"first_bad": first_bad, "culprits": culprits})

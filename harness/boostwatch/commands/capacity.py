@@ -1,12 +1,24 @@
 """boostwatch capacity"""
 
 import contextlib
-import signal
+import os
+import sys
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TextIO
 
 from msgspec import structs
 
-from boostwatch.builds.specs import INSTALLED, parse_build
+from boostwatch.builds.specs import INSTALLED
+from boostwatch.commands.calling import (
+    Completed,
+    Place,
+    Words,
+    check_number,
+    texts,
+    unless_interrupted,
+)
+from boostwatch.commands.shared import build_named
 from boostwatch.context import Context
 from boostwatch.errors import Exit
 from boostwatch.judge.outcomes import combined, exit_code, judge_outcome
@@ -17,19 +29,41 @@ from boostwatch.reporting.capacity import answer_document, print_answer
 from boostwatch.reporting.console import make_console
 from boostwatch.reporting.progress import ProgressReport
 from boostwatch.running import Result
-from boostwatch.sizing.questions import Question
+from boostwatch.sizing.questions import read_param, read_question
 from boostwatch.sizing.search import OUT_OF_MEMORY
 from boostwatch.spec.records import Record
 from boostwatch.store import Store, StoredRun
 
 
-def capacity(question: Question, xgboost: str | None, results: Path, as_json: bool) -> Exit:
-    errors = make_console(stderr=True)
-    console, progress = errors if as_json else make_console(), ProgressReport(errors)
-    machine, store = describe_machine(), Store(results, progress.say)
+def capacity(
+    suite: Place | None = None,
+    *,
+    cols: int | None = None,
+    dataset: str | None = None,
+    params: Mapping[str, object] | Words = None,
+    matrix: str | None = None,
+    input: str | None = None,
+    batch_rows: int | None = None,
+    device: str | None = None,
+    devices: int | None = None,
+    memory: int | str | None = None,
+    rounds: int | None = None,
+    xgboost: Place | None = None,
+    only: Words = None,
+    results: Place = "results",
+    summary: TextIO | None = None,
+) -> Completed:
+    """Finds the most rows that fit in memory, and the phase that runs out."""
+    check_number("rounds", rounds, least=1, is_whole=True)
+    keys = {"dataset": dataset, "cols": cols, "matrix": matrix, "input": input}
+    keys |= {"batch_rows": batch_rows, "device": device, "devices": devices}
+    params = params if isinstance(params, Mapping) else dict(map(read_param, texts(params)))
+    named = None if suite is None else os.fspath(suite)
+    question = read_question(named, texts(only), keys, params, memory, rounds)
+    console, progress = make_console(summary), ProgressReport(make_console(sys.stderr))
+    machine, store = describe_machine(), Store(Path(results), progress.say)
     context, codes = Context(question.suite_for(machine, True), machine, store, progress), []
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with context.supervising(parse_build(xgboost or INSTALLED)) as supervisor:
+    with context.supervising(build_named(xgboost or INSTALLED)) as supervisor:
         build = supervisor.build
         if machine.gpus and build.fingerprint and not build.cuda:
             context = Context(question.suite_for(machine, False), machine, store, progress)
@@ -50,12 +84,10 @@ def capacity(question: Question, xgboost: str | None, results: Path, as_json: bo
             codes.append(Exit.INTERRUPTED)
     records = result.stored.in_order()
     code = combined([*codes, exit_code(result.findings, records)])
-    if as_json:
-        report = document.run_document([result], code)
-        for case, record in zip(report["cases"], records, strict=True):
-            case |= answer_document(record)
-        document.print_document(report)
-    return code
+    report = document.run_document([result])
+    for case, record in zip(report["cases"], records, strict=True):
+        case |= answer_document(record)
+    return unless_interrupted(code, report)
 
 
 def _distinct(cases: list[PlannedCase]) -> list[PlannedCase]:

@@ -4,12 +4,20 @@ import contextlib
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
+from typing import TextIO
 
 from msgspec import structs
 
 from boostwatch.builds.fitting import fitting_pins, with_pins
-from boostwatch.builds.specs import BuildSpec, parse_build
-from boostwatch.commands.shared import Frame
+from boostwatch.builds.specs import BuildSpec
+from boostwatch.commands.calling import (
+    Completed,
+    Place,
+    Places,
+    Words,
+    unless_interrupted,
+)
+from boostwatch.commands.shared import Frame, build_named
 from boostwatch.comparing import Comparer
 from boostwatch.context import Context
 from boostwatch.errors import BoostwatchError, Exit
@@ -63,7 +71,7 @@ class Contest:
         gather = partial(self._gather, comparer, code, culprits) if comparer else None
         code = frame.write_reports(code, gather)
         builds = {"base": comparer.base.build, "head": comparer.head.build} if comparer else {}
-        return code, document.comparison_document(played, builds, findings, code) | frame.extra
+        return code, document.comparison_document(played, builds, findings) | frame.extra
 
     def _keep_faults(self, comparer: Comparer, findings: Sequence[Finding]) -> None:
         """For `repro`."""
@@ -90,7 +98,7 @@ class Contest:
         ]
         builds, machine = (comparer.base.build, comparer.head.build), self._frame.context.machine
         bouts = {match.planned.case.id: match.bouts for match in self.matches}
-        suite = self._frame.suite
+        suite = self._frame.context.suite.argument
         return report_of_comparison(code, suite, builds, machine, bouts, findings, gaps, notes)
 
 
@@ -112,11 +120,20 @@ def _fitted(context: Context, specs: Sequence[BuildSpec]) -> Sequence[BuildSpec]
     return fitted
 
 
-def compare(frame: Frame, base: str, head: str) -> Exit:
-    specs, contest = (parse_build(base), parse_build(head)), Contest(frame)
+def compare(
+    base: Place,
+    head: Place,
+    *,
+    suite: Place = "default",
+    only: Words = None,
+    results: Place = "results",
+    budget: float | None = None,
+    reports: Places = None,
+    summary: TextIO | None = None,
+) -> Completed:
+    """Measures two builds in turns, and gates."""
+    frame = Frame(suite, only, results, reports, summary, budget)
+    specs, contest = (build_named(base), build_named(head)), Contest(frame)
     with frame.measuring(contest.matches), contextlib.ExitStack() as stack:
         contest.open(stack, *_fitted(frame.context, specs)).play(contest.matches)
-    code, report = contest.report()
-    if frame.as_json:
-        document.print_document(report)
-    return code
+    return unless_interrupted(*contest.report())

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, get_args
@@ -10,6 +11,9 @@ from typing import NamedTuple, get_args
 from msgspec import structs
 from rich.console import Console
 
+from boostwatch.commands.calling import (
+    Completed,
+)
 from boostwatch.data import downloads
 from boostwatch.data.downloads import NotFetchedError
 from boostwatch.data.inventory import Chosen, Listing, listing_of, verdict_on
@@ -17,8 +21,8 @@ from boostwatch.data.shelves import Shelf, clear, own_copies
 from boostwatch.errors import BadInputError, BoostwatchError, CannotMeasureError, Exit
 from boostwatch.folders import cache_folder, catalog_folders
 from boostwatch.reporting import datasets as report
-from boostwatch.reporting.console import make_console, say
-from boostwatch.reporting.document import Document, print_document
+from boostwatch.reporting.console import make_console, say, tell
+from boostwatch.reporting.document import Document, print_json
 from boostwatch.reporting.transfers import showing_transfers
 from boostwatch.spec.catalog import catalog_entries, downloads_of, find_source, read_entry
 from boostwatch.spec.datasets import Dataset, ExportFormat
@@ -48,7 +52,7 @@ def list_datasets(as_json: bool) -> Exit:
             listings.append(Listing(name, "broken", str(entry), error=str(error)))
     if as_json:
         return _finish({"datasets": listings}, Exit.PASSED, as_json)
-    report.print_catalog(make_console(), listings, catalog_folders())
+    report.print_catalog(make_console(sys.stdout), listings, catalog_folders())
     return Exit.PASSED
 
 
@@ -64,7 +68,7 @@ def fetch(names: Sequence[str], as_json: bool) -> Exit:
         except BoostwatchError as error:
             outcomes.append({"name": chosen.name, "error": str(error)})
             code = code if code == Exit.BAD_INPUT else error.exit_code
-            say(make_console(stderr=True), f"error: {chosen.name}: {error}", "red")
+            tell(f"error: {chosen.name}: {error}", "red")
         else:
             outcomes.append(_facts(dataset))
             say(_console(as_json), dataset_line(dataset))
@@ -96,7 +100,7 @@ def show(target: str, reading: Reading, as_json: bool) -> Exit:
     from boostwatch.data.sources import class_names, columns_of
     from boostwatch.reporting.terminal import dataset_line
 
-    chosen, console = _choose(target, reading), make_console()
+    chosen, console = _choose(target, reading), make_console(sys.stdout)
     is_here = listing_of(chosen).state in ("synthetic", "local", "fetched")
     dataset = _prepare(chosen) if is_here else None
     listing = listing_of(chosen)  # a first use may have pinned its files
@@ -193,7 +197,7 @@ def _prepare(chosen: Chosen) -> Dataset:
     from boostwatch.data.sources import describe
 
     fetched, problems = {}, []
-    with showing_transfers(make_console(stderr=True)) as watch:
+    with showing_transfers(make_console(sys.stderr)) as watch:
         for download in downloads_of(chosen.source):
             try:
                 fetched[download] = downloads.fetch(download, watch)
@@ -210,10 +214,10 @@ def _facts(dataset: Dataset) -> Document:
 
 
 def _console(as_json: bool) -> Console:
-    return make_console(stderr=as_json)
+    return make_console(sys.stderr if as_json else sys.stdout)
 
 
 def _finish(document: Document, code: Exit, as_json: bool) -> Exit:
     if as_json:
-        print_document({"exit_code": code} | document)
+        print_json(Completed(code, document).to_json())
     return code

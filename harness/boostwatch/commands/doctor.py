@@ -4,21 +4,24 @@ import contextlib
 import os
 import shutil
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TextIO
 
 import psutil
 from msgspec import Struct
 
 from boostwatch.builds.installing import install
-from boostwatch.builds.specs import INSTALLED, parse_build
+from boostwatch.builds.specs import INSTALLED
+from boostwatch.commands.calling import (
+    Completed,
+    Place,
+)
+from boostwatch.commands.shared import build_named
 from boostwatch.errors import Exit
 from boostwatch.folders import cache_folder
 from boostwatch.machine import describe_machine, nvml_problem, processes_on
 from boostwatch.planning import gpu_problem, plan_cases
-from boostwatch.reporting.console import make_console, say
-from boostwatch.reporting.document import print_document
+from boostwatch.reporting.console import make_console, say, tell
 from boostwatch.spec.records import Build, Machine, Problem
 from boostwatch.spec.suite import load_suite
 from boostwatch.supervisor.measuring import Supervisor
@@ -34,25 +37,25 @@ class Check(Struct, frozen=True):
     detail: str
 
 
-def doctor(spec: str | None, results: Path, as_json: bool) -> Exit:
-    machine = describe_machine()
+def doctor(
+    *, xgboost: Place | None = None, results: Place = "results", summary: TextIO | None = None
+) -> Completed:
+    """Checks that this machine can measure, and says what to mend."""
+    machine, results = describe_machine(), Path(results)
     checks = [*_hardware(machine), _folder("results", results), _folder("cache", cache_folder())]
-    tell = partial(say, make_console(stderr=True))
-    installation = install(parse_build(spec or INSTALLED), machine.gpus, tell)
+    installation = install(build_named(xgboost or INSTALLED), machine.gpus, tell)
     with contextlib.closing(Supervisor(installation, machine, tell)) as supervisor:
         build = supervisor.import_result
         if isinstance(build, Problem):
             checks.append(Check("xgboost", "problem", build.cause))
         else:
             checks += _software(supervisor, supervisor.build, machine)
-    if as_json:
-        known = supervisor.build if isinstance(build, Build) else None
-        print_document({"checks": checks, "machine": machine, "build": known})
-    else:
-        console = make_console()
-        for check in checks:
-            say(console, f"{check.status:8}{check.name:9}{check.detail}", _STYLES[check.status])
-    return Exit.NOT_MEASURED if any(c.status == "problem" for c in checks) else Exit.PASSED
+    console = make_console(summary)
+    for check in checks:
+        say(console, f"{check.status:8}{check.name:9}{check.detail}", _STYLES[check.status])
+    known = supervisor.build if isinstance(build, Build) else None
+    code = Exit.NOT_MEASURED if any(c.status == "problem" for c in checks) else Exit.PASSED
+    return Completed(code, {"checks": checks, "machine": machine, "build": known})
 
 
 def _hardware(machine: Machine) -> Iterator[Check]:

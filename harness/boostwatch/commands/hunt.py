@@ -2,18 +2,27 @@
 
 import contextlib
 import math
-import signal
 import tempfile
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TextIO
 
 import hypothesis.configuration
 from msgspec import structs
 
 from boostwatch.builds.installing import install
-from boostwatch.builds.specs import INSTALLED, parse_build
+from boostwatch.builds.specs import INSTALLED
+from boostwatch.commands.calling import (
+    Completed,
+    Place,
+    Words,
+    check_number,
+    texts,
+    unless_interrupted,
+)
+from boostwatch.commands.shared import build_named
 from boostwatch.errors import BadInputError, CannotMeasureError, Exit
 from boostwatch.hunting.faults import Fault
 from boostwatch.hunting.saving import suite_text
@@ -24,7 +33,7 @@ from boostwatch.judge.outcomes import combined, exit_code, judge_outcome
 from boostwatch.machine import describe_machine
 from boostwatch.planning import gpu_problem
 from boostwatch.reporting import document, terminal, verdicts
-from boostwatch.reporting.console import make_console, say
+from boostwatch.reporting.console import make_console, tell
 from boostwatch.spec.cases import Device
 from boostwatch.spec.findings import Exhibit, Ruling
 from boostwatch.spec.records import Build, Problem, release_numbers
@@ -38,29 +47,29 @@ _LEAST_CLUSTER_SECONDS = 15.0
 
 
 def hunt(
-    xgboost: str | None,
-    base: str | None,
-    device: str,
-    seconds: float,
-    seed: int,
-    enough: int | None,
-    only: Sequence[str],
-    results: Path,
-    as_json: bool,
-) -> Exit:
-    errors = make_console(stderr=True)
-    console, machine = errors if as_json else make_console(), describe_machine()
-
-    def tell(message: str) -> None:
-        say(errors, message)
-
+    *,
+    xgboost: Place | None = None,
+    base: Place | None = None,
+    budget: float = 110,
+    seed: int = 0,
+    faults: int | None = None,
+    device: str = "auto",
+    only: Words = None,
+    results: Place = "results",
+    summary: TextIO | None = None,
+) -> Completed:
+    """Searches for a broken invariant, a crash or a hang, and shrinks each."""
+    check_number("budget", budget, least=1)
+    check_number("seed", seed, least=0, is_whole=True)
+    check_number("faults", faults, least=1, is_whole=True)
+    console, machine, results = make_console(summary), describe_machine(), Path(results)
     if device not in ("auto", "cpu", "cuda"):
         raise BadInputError(f"--device cannot be {device!r}. Use cpu, cuda or auto.")
-    specs = [parse_build(text) for text in (xgboost or INSTALLED, base) if text]
+    specs = [build_named(build) for build in (xgboost or INSTALLED, base) if build]
     installations = [install(spec, machine.gpus * (device != "cpu"), tell) for spec in specs]
-    deadline, codes = time.monotonic() + seconds, []
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    deadline, codes = time.monotonic() + budget, []
     with contextlib.ExitStack() as stack:
+        stack.callback(hypothesis.configuration.set_hypothesis_home_dir, None)
         hypothesis.configuration.set_hypothesis_home_dir(
             stack.enter_context(tempfile.TemporaryDirectory())
         )
@@ -68,48 +77,42 @@ def hunt(
         pairs = [(side, side.twin()) for side in sides]
         for supervisor in (supervisor for pair in pairs for supervisor in pair):
             stack.callback(supervisor.close)
-        grounds, builds = _grounds(sides, device, seconds, seed), [side.build for side in sides]
+        grounds, builds = _grounds(sides, device, budget, seed), [side.build for side in sides]
         ruling = Ruling(datetime.now(UTC), NAME, machine, *builds)
         journal = stack.enter_context(contextlib.closing(Store(results, tell).create(ruling)))
         place = terminal.describe_devices(machine, {grounds[0].device})
         tell(f"Hunting in {builds[0].name} on {place}, with the seed {seed}")
-        trier = Trier(pairs, only)
-        search = Hunt(trier, seed, tell, enough or math.inf)
+        trier = Trier(pairs, texts(only))
+        search = Hunt(trier, seed, tell, faults or math.inf)
         try:
             for ground in grounds:
                 if len(search.faults) >= search.enough:
                     break
-                kept = _CLUSTER_SHARE * seconds * (ground is not grounds[-1])
+                kept = _CLUSTER_SHARE * budget * (ground is not grounds[-1])
                 with trier.on(ground):
                     search.search(ground, deadline - kept)
         except KeyboardInterrupt:
             codes.append(Exit.INTERRUPTED)
-        faults = {f"{NAME}-{n}": fault for n, fault in enumerate(search.faults.values(), start=1)}
-        exhibits = [_exhibit(name, fault, trier, builds) for name, fault in faults.items()]
+        found = {f"{NAME}-{n}": fault for n, fault in enumerate(search.faults.values(), start=1)}
+        exhibits = [_exhibit(name, fault, trier, builds) for name, fault in found.items()]
         journal.add(*exhibits)
     suite = results / f"{NAME}-{ruling.started:%Y%m%dT%H%M%S}.toml"
-    if faults:
-        suite.write_text(suite_text(faults, search.shrunk))
+    if found:
+        suite.write_text(suite_text(found, search.shrunk))
     findings = [exhibit.finding for exhibit in exhibits]
     code = combined([*codes, exit_code(findings, search.records)])
     verdicts.print_findings(console, findings)
-    saved = f". The smallest case of each fault: {suite}" if faults else ""
+    saved = f". The smallest case of each fault: {suite}" if found else ""
     verdicts.print_verdict(
         console, code, findings, format_count(len(search.records), "case") + saved
     )
-    if as_json:
-        cases = [
-            document.record_document(exhibit.head, builds[0])
-            | {"bench": fault.table, "shrunk": fault.signature in search.shrunk}
-            for exhibit, fault in zip(exhibits, faults.values(), strict=True)
-        ]
-        extent = {
-            "tried": len(search.records),
-            "seed": seed,
-            "suite": str(suite) if faults else None,
-        }
-        document.print_document({"exit_code": code, "cases": cases, "findings": findings} | extent)
-    return code
+    cases = [
+        document.record_document(exhibit.head, builds[0])
+        | {"bench": fault.table, "shrunk": fault.signature in search.shrunk}
+        for exhibit, fault in zip(exhibits, found.values(), strict=True)
+    ]
+    extent = {"tried": len(search.records), "seed": seed, "suite": str(suite) if found else None}
+    return unless_interrupted(code, {"cases": cases, "findings": findings} | extent)
 
 
 def _grounds(sides: Sequence[Supervisor], asked: str, seconds: float, seed: int) -> list[Ground]:

@@ -3,10 +3,18 @@
 import re
 import time
 from pathlib import Path
+from typing import TextIO
 
-from boostwatch.builds.specs import INSTALLED, parse_build
+from boostwatch.builds.specs import INSTALLED
+from boostwatch.commands.calling import (
+    Completed,
+    Place,
+    Places,
+    Words,
+    check_number,
+)
 from boostwatch.commands.run import conclude
-from boostwatch.commands.shared import Frame
+from boostwatch.commands.shared import Frame, build_named
 from boostwatch.dashboard.site import check_destination, publish_site
 from boostwatch.errors import BadInputError, Exit
 from boostwatch.running import Runner
@@ -16,8 +24,22 @@ _MEASURED_BY, _CONFIRMED_BY = 0.6, 0.85
 """Shares of the time. Without the second, noisy suspects could leave none for bisecting."""
 
 
-def nightly(frame: Frame, build: str | None, html: Path, seconds: float, shard: str) -> Exit:
-    spec, context, started = parse_build(build or INSTALLED), frame.context, time.monotonic()
+def nightly(
+    suite: Place = "default",
+    *,
+    xgboost: Place | None = None,
+    only: Words = None,
+    results: Place = "results",
+    html: Place = "html",
+    minutes: float = 120,
+    shard: str = "1/1",
+    reports: Places = None,
+    summary: TextIO | None = None,
+) -> Completed:
+    """Measures within a time budget, gates, traces each regression to a build, and publishes."""
+    check_number("minutes", minutes, least=0)
+    frame, html, seconds = Frame(suite, only, results, reports, summary), Path(html), minutes * 60
+    spec, context, started = build_named(xgboost or INSTALLED), frame.context, time.monotonic()
     check_destination(html, frame.results)  # now, and not after hours of measuring
     context.deadline = started + seconds * _CONFIRMED_BY
     runner = Runner(context, shard=_parse_shard(shard), deadline=started + seconds * _MEASURED_BY)

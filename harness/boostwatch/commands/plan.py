@@ -1,13 +1,15 @@
 """boostwatch plan"""
 
-from functools import partial
+import os
 from pathlib import Path
+from typing import TextIO
 
+from boostwatch.commands.calling import Completed, Place, Words, texts
 from boostwatch.commands.shared import machine_for
 from boostwatch.errors import Exit
 from boostwatch.planning import plan_cases
 from boostwatch.reporting import document
-from boostwatch.reporting.console import make_console, say
+from boostwatch.reporting.console import make_console, tell
 from boostwatch.reporting.plan import prediction_for, print_plan
 from boostwatch.sizing.stored import recall_model
 from boostwatch.spec.suite import load_suite
@@ -15,18 +17,22 @@ from boostwatch.store import Store
 
 
 def plan(
-    suite_name: str, only: list[str], scheduler: str | None, as_json: bool, results: Path
-) -> Exit:
-    suite = load_suite(suite_name, only)
-    machine = machine_for(suite, scheduler)
-    cases = plan_cases(suite.benches, machine)
-    model, version = recall_model(Store(results, partial(say, make_console(stderr=True))), machine)
+    suite: Place = "default",
+    *,
+    only: Words = None,
+    results: Place = "results",
+    scheduler: str | None = None,
+    summary: TextIO | None = None,
+) -> Completed:
+    """Lists the cases, the memory that they need, and what would be skipped."""
+    loaded = load_suite(os.fspath(suite), texts(only))
+    machine = machine_for(loaded, scheduler)
+    cases = plan_cases(loaded.benches, machine)
+    model, version = recall_model(Store(Path(results), tell), machine)
     predictions = [prediction_for(planned.case.work, model) for planned in cases]
-    if as_json:
-        report = document.plan_document(cases)
-        for case, predicted in zip(report["cases"], predictions, strict=True):
-            case["predicted"] = predicted
-        document.print_document(report)
-    else:
-        print_plan(make_console(), cases, predictions, machine, version)
-    return Exit.PASSED
+    if summary:
+        print_plan(make_console(summary), cases, predictions, machine, version)
+    report = document.plan_document(cases)
+    for case, predicted in zip(report["cases"], predictions, strict=True):
+        case["predicted"] = predicted
+    return Completed(Exit.PASSED, report)

@@ -1,34 +1,39 @@
 """boostwatch report"""
 
 from pathlib import Path
+from typing import TextIO
 
-from boostwatch.errors import BadInputError, CannotMeasureError, Exit
+from boostwatch.commands.calling import Completed, Place, Places, paths
+from boostwatch.errors import BadInputError, CannotMeasureError
 from boostwatch.reporting import document, terminal, verdicts
 from boostwatch.reporting.archive import Archive, Night
-from boostwatch.reporting.console import make_console, say
+from boostwatch.reporting.console import make_console, tell
 from boostwatch.reporting.files import check_places, write_reports
 from boostwatch.running import Result
 from boostwatch.store import Store
 
 
-def report(paths: list[Path], run_id: str | None, results: Path, as_json: bool) -> Exit:
-    """Runs nothing, so it works on any machine that has the results."""
-    check_places(paths)
-    errors = make_console(stderr=True)
-    archive = Archive(Store(results, lambda message: say(errors, message, "yellow")))
-    night = _choose(archive.nights, run_id, results)
+def report(
+    files: Places = None,
+    *,
+    run_id: str | None = None,
+    results: Place = "results",
+    summary: TextIO | None = None,
+) -> Completed:
+    """Reports a stored run, and ends as its gate did. It works on any machine with the results."""
+    check_places(paths(files))
+    archive = Archive(Store(Path(results), lambda message: tell(message, "yellow")))
+    night = _choose(archive.nights, run_id, Path(results))
     (shards,) = archive.records([night])
-    made, console = archive.report(night, shards), errors if as_json else make_console()
-    write_reports(made, paths)
+    made, console = archive.report(night, shards), make_console(summary)
+    write_reports(made, paths(files))
     for shard in shards:
         terminal.print_run(console, shard, night.findings[shard.run.id])
     verdicts.print_findings(console, night.all_findings, made.gaps)
     detail = f"{terminal.count_outcomes(shards)}. Run: {night.run.id}"
     verdicts.print_verdict(console, made.code, night.all_findings, detail)
-    if as_json:
-        judged = [Result(shard, night.findings[shard.run.id]) for shard in shards]
-        document.print_document(document.run_document(judged, made.code) | {"notes": made.gaps})
-    return made.code
+    judged = [Result(shard, night.findings[shard.run.id]) for shard in shards]
+    return Completed(made.code, document.run_document(judged) | {"notes": made.gaps})
 
 
 def _choose(nights: list[Night], run_id: str | None, results: Path) -> Night:

@@ -2,18 +2,23 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
 from boostwatch.builds.again import ways_to_get
 from boostwatch.builds.installing import Installation, install
+from boostwatch.commands.calling import (
+    Completed,
+    Place,
+    Words,
+    texts,
+)
 from boostwatch.errors import BoostwatchError, CannotMeasureError, Exit
 from boostwatch.machine import describe_machine
 from boostwatch.reporting.bug import render_bug_report
-from boostwatch.reporting.console import make_console, say
-from boostwatch.reporting.document import print_document
+from boostwatch.reporting.console import make_console, say, tell
 from boostwatch.reproducing.arrays import DATA_FILE
 from boostwatch.reproducing.script import script_for
 from boostwatch.reproducing.sources import Subject, latest_faults
@@ -26,13 +31,15 @@ from boostwatch.supervisor.turns import sole_use
 
 
 def repro(
-    only: Sequence[str], metrics: Sequence[str], out: Path, results: Path, as_json: bool
-) -> Exit:
-    errors = make_console(stderr=True)
-    console, machine = errors if as_json else make_console(), describe_machine()
-
-    def tell(message: str) -> None:
-        say(errors, message)
+    *,
+    only: Words = None,
+    metrics: Words = None,
+    out: Place = "repro",
+    results: Place = "results",
+    summary: TextIO | None = None,
+) -> Completed:
+    """Writes a script and a bug report for each of the latest findings, and tries the scripts."""
+    console, machine, out = make_console(summary), describe_machine(), Path(out)
 
     def get(build: Build) -> Installation | None:
         for spec in ways_to_get(build):
@@ -43,7 +50,7 @@ def repro(
                         return installation
         return None
 
-    subjects, entries = latest_faults(Store(results, tell), only, metrics), []
+    subjects, entries = latest_faults(Store(Path(results), tell), texts(only), texts(metrics)), []
     builds = {build.identity: build for subject in subjects for build in subject.builds}
     installations = {identity: get(build) for identity, build in builds.items()}
     for subject in subjects:
@@ -71,10 +78,8 @@ def repro(
         paths = {"script": str(script), "report": str(report), "shown": trial.is_shown}
         entries.append({"case": finding.case, "metric": finding.metric} | paths)
     code = Exit.PASSED if all(entry["shown"] for entry in entries) else Exit.NOT_MEASURED
-    if as_json:
-        findings = [subject.exhibit.finding for subject in subjects]
-        print_document({"exit_code": code, "cases": [], "findings": findings, "scripts": entries})
-    return code
+    findings = [subject.exhibit.finding for subject in subjects]
+    return Completed(code, {"cases": [], "findings": findings, "scripts": entries})
 
 
 def _name(subject: Subject) -> str:

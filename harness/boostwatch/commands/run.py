@@ -1,9 +1,18 @@
 """boostwatch run"""
 
 from functools import partial
+from typing import TextIO
 
-from boostwatch.builds.specs import INSTALLED, parse_build
-from boostwatch.commands.shared import Frame
+from boostwatch.builds.specs import INSTALLED
+from boostwatch.commands.calling import (
+    Completed,
+    Place,
+    Places,
+    Words,
+    texts,
+    unless_interrupted,
+)
+from boostwatch.commands.shared import Frame, build_named
 from boostwatch.errors import Exit
 from boostwatch.judge.outcomes import combined, exit_code
 from boostwatch.reporting import document, terminal, verdicts
@@ -13,8 +22,22 @@ from boostwatch.reporting.model import Report
 from boostwatch.running import Result, Runner
 
 
-def run(frame: Frame, builds: list[str], resume: bool) -> Exit:
-    specs = [parse_build(text) for text in builds or [INSTALLED]]
+def run(
+    suite: Place = "default",
+    *,
+    xgboost: Places = None,
+    only: Words = None,
+    results: Place = "results",
+    samples: int | None = None,
+    resume: bool = False,
+    scheduler: str | None = None,
+    budget: float | None = None,
+    reports: Places = None,
+    summary: TextIO | None = None,
+) -> Completed:
+    """Measures a suite on each build, stores the results, and gates against the stored history."""
+    frame = Frame(suite, only, results, reports, summary, budget, samples, scheduler)
+    specs = [build_named(text) for text in texts(xgboost) or [INSTALLED]]
     runner = Runner(frame.context, resume)
     with frame.measuring(runner.results):
         for spec in specs[1:]:  # a mistake in the last should not wait for the first's run
@@ -24,7 +47,7 @@ def run(frame: Frame, builds: list[str], resume: bool) -> Exit:
     return conclude(frame, runner.results)
 
 
-def conclude(frame: Frame, results: list[Result]) -> Exit:
+def conclude(frame: Frame, results: list[Result]) -> Completed:
     """Reports the results in every form that was asked for."""
     code = combined([*frame.codes, *(exit_code(r.findings, r.stored.in_order()) for r in results)])
     findings = [finding for result in results for finding in result.findings]
@@ -34,9 +57,7 @@ def conclude(frame: Frame, results: list[Result]) -> Exit:
     summary = terminal.count_outcomes([result.stored for result in results])
     verdicts.print_verdict(frame.console, code, findings, f"{summary}. Results: {frame.results}")
     code = frame.write_reports(code, partial(_report, frame, results, code) if results else None)
-    if frame.as_json:
-        document.print_document(document.run_document(results, code) | frame.extra)
-    return code
+    return unless_interrupted(code, document.run_document(results) | frame.extra)
 
 
 def _report(frame: Frame, results: list[Result], code: Exit, gaps: list[str]) -> Report:

@@ -1,25 +1,41 @@
 """The frame around the commands that measure."""
 
 import contextlib
-import signal
+import os
+import sys
 from collections.abc import Callable, Iterator, Sized
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TextIO
 
 import msgspec
 
+from boostwatch.builds.installing import forget_lookups
+from boostwatch.builds.specs import BuildSpec, parse_build
+from boostwatch.commands.calling import (
+    Place,
+    Places,
+    Words,
+    check_number,
+    paths,
+    texts,
+)
 from boostwatch.context import Context
 from boostwatch.engines import ray_nodes, user_cluster
 from boostwatch.errors import BadInputError, BoostwatchError, Exit
 from boostwatch.judge.outcomes import combined
 from boostwatch.machine import describe_machine
-from boostwatch.reporting.console import make_console, say
+from boostwatch.reporting.console import make_console, tell
 from boostwatch.reporting.files import check_places, write_reports
 from boostwatch.reporting.model import Report
 from boostwatch.reporting.progress import ProgressReport
 from boostwatch.spec.records import Machine
 from boostwatch.spec.suite import Suite, load_suite
 from boostwatch.store import Store
+
+
+def build_named(build: Place) -> BuildSpec:
+    forget_lookups()
+    return parse_build(os.fspath(build))
 
 
 def machine_for(suite: Suite, scheduler: str | None) -> Machine:
@@ -34,42 +50,41 @@ def machine_for(suite: Suite, scheduler: str | None) -> Machine:
     return msgspec.structs.replace(describe_machine(), workers=workers)
 
 
-@dataclass
 class Frame:
-    suite: str
-    only: list[str]
-    results: Path
-    as_json: bool
-    samples: int | None = None
-    budget: float | None = None
-    scheduler: str | None = None
-    codes: list[Exit] = field(default_factory=list)
-    """What has cut the command short."""
-    extra: dict[str, str] = field(default_factory=dict)
-    """For the JSON document."""
-    reports: list[Path] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        suite: Place,
+        only: Words,
+        results: Place,
+        reports: Places,
+        summary: TextIO | None,
+        budget: float | None = None,
+        samples: int | None = None,
+        scheduler: str | None = None,
+    ) -> None:
+        check_number("budget", budget, least=1)
+        check_number("samples", samples, least=0, is_whole=True)
+        self.results, self.reports = Path(results), paths(reports)
         check_places(self.reports)
-        self._errors = make_console(stderr=True)
-        self._progress = ProgressReport(self._errors)
-        self.console = self._errors if self.as_json else make_console()
-        suite, replace = load_suite(self.suite, self.only), msgspec.structs.replace
-        if self.samples is not None:
+        self.codes: list[Exit] = []
+        """What has cut the command short."""
+        self.extra: dict[str, str] = {}
+        """For the JSON document."""
+        self.console = make_console(summary)
+        self._progress = ProgressReport(make_console(sys.stderr))
+        loaded, replace = load_suite(os.fspath(suite), texts(only)), msgspec.structs.replace
+        if samples is not None:
             benches = [
-                replace(bench, settings=replace(bench.settings, samples=self.samples))
-                for bench in suite.benches
+                replace(bench, settings=replace(bench.settings, samples=samples))
+                for bench in loaded.benches
             ]
-            suite = replace(suite, benches=benches)
-        store = Store(self.results, self._progress.say)
-        machine = machine_for(suite, self.scheduler)
-        self.context = Context(suite, machine, store, self._progress, self.budget, self.scheduler)
+            loaded = replace(loaded, benches=benches)
+        store, machine = Store(self.results, self._progress.say), machine_for(loaded, scheduler)
+        self.context = Context(loaded, machine, store, self._progress, budget, scheduler)
 
     @contextlib.contextmanager
     def measuring(self, gathered: Sized) -> Iterator[None]:
         """Once anything has been `gathered`, it is reported whatever ends the work."""
-        # A cancelled CI job should report what it has, as Ctrl-C does.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             with contextlib.closing(self._progress):
                 yield
@@ -97,6 +112,6 @@ class Frame:
         return combined([code, *self.codes])
 
     def _note(self, error: BoostwatchError) -> None:
-        say(self._errors, f"error: {error}", "red")
+        tell(f"error: {error}", "red")
         self.codes.append(error.exit_code)
         self.extra["error"] = str(error)

@@ -1,8 +1,10 @@
 """Consoles on which users' text stays text."""
 
+import io
 import os
 import re
 import sys
+from typing import TextIO
 
 from rich.console import Console
 from rich.text import Text
@@ -13,12 +15,11 @@ from boostwatch.units import printable
 _CI_COMMAND = re.compile(r"(?<![\w>)]):(?=:)|#(?=#\w*\[)")
 
 
-def make_console(stderr: bool = False) -> Console:
-    """Plain in CI, even on a pseudo-terminal."""
+def make_console(stream: TextIO | None) -> Console:
+    """Silent without a stream. Plain in CI, even on a pseudo-terminal."""
     is_plain = os.environ.get("CI", "").lower() not in ("", "0", "false")
-    (sys.stderr if stderr else sys.stdout).reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     return Console(
-        stderr=stderr,
+        file=stream or io.StringIO(),
         force_terminal=False if is_plain else None,
         markup=False,
         emoji=False,
@@ -33,3 +34,8 @@ def text(content: str, style: str = "") -> Text:
 def say(console: Console, content: str, style: str = "") -> None:
     """One line, which the terminal wraps, so that paths and commands can be copied."""
     console.print(text(content, style), soft_wrap=True)
+
+
+def tell(message: str, style: str = "") -> None:
+    """Progress and warnings."""
+    say(make_console(sys.stderr), message, style)

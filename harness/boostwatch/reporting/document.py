@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from boostwatch.errors import Exit
 from boostwatch.spec.cases import Case
 from boostwatch.spec.findings import Finding
 from boostwatch.spec.records import Build, Problem, Record, pooled
@@ -19,14 +18,13 @@ if TYPE_CHECKING:
 Document = dict[str, Any]
 
 
-def print_document(document: Document) -> None:
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
+def print_json(encoded: bytes) -> None:
+    sys.stdout.buffer.write(msgspec.json.format(encoded) + b"\n")
     sys.stdout.flush()
 
 
-def run_document(results: Sequence["Result"], code: Exit) -> Document:
+def run_document(results: Sequence["Result"]) -> Document:
     return {
-        "exit_code": code,
         "cases": [
             record_document(record, result.stored.run.build) | {"run": result.stored.run.id}
             for result in results
@@ -43,7 +41,7 @@ def run_document(results: Sequence["Result"], code: Exit) -> Document:
 
 
 def comparison_document(
-    matches: Sequence["Match"], builds: Mapping[str, Build], findings: Sequence[Finding], code: Exit
+    matches: Sequence["Match"], builds: Mapping[str, Build], findings: Sequence[Finding]
 ) -> Document:
     cases = [
         record_document(pooled([getattr(bout, side) for bout in match.bouts]), build)
@@ -51,7 +49,7 @@ def comparison_document(
         for side, build in builds.items()
         for match in matches
     ]
-    return {"exit_code": code, "cases": cases, "findings": findings, **builds}
+    return {"cases": cases, "findings": findings, **builds}
 
 
 def plan_document(cases: Sequence["PlannedCase"]) -> Document:
@@ -63,10 +61,6 @@ def plan_document(cases: Sequence["PlannedCase"]) -> Document:
         ],
         "findings": [],
     }
-
-
-def error_document(message: str, code: Exit) -> Document:
-    return {"exit_code": code, "cases": [], "findings": [], "error": message}
 
 
 def record_document(record: Record, build: Build) -> Document:

@@ -50,8 +50,8 @@ def read_question(
     suite_name: str | None,
     only: Sequence[str],
     keys: Mapping[str, object],
-    params: Sequence[str],
-    memory: str | None,
+    params: Mapping[str, object],
+    memory: int | str | None,
     rounds: int | None,
 ) -> Question:
     """`keys` are those of a bench, with None for each that was not given."""
@@ -59,13 +59,13 @@ def read_question(
     if suite_name is None:
         if only:
             raise BadInputError("--only chooses among the cases of a SUITE, and none is named")
-        suite = _from_options(given, dict(map(_read_param, params)))
+        suite = _from_options(given, params)
     elif given or params:
         option = next(iter(given), "param").replace("_", "-")
         raise BadInputError(f"--{option} cannot be given with a SUITE, whose cases settle it")
     else:
         suite = load_suite(suite_name, only)
-    size = None if memory is None else _read_size(memory)
+    size = None if memory is None else _read_size(str(memory))
     shown = {"memory": format_bytes(size).replace(" ", "")} if size else {}
     benches = [
         _with(
@@ -100,7 +100,7 @@ def _with(bench: Bench, **changes: object) -> Bench:
     return structs.replace(bench, settings=structs.replace(bench.settings, **changes))
 
 
-def _read_param(text: str) -> tuple[str, object]:
+def read_param(text: str) -> tuple[str, object]:
     name, _, value = (part.strip() for part in text.partition("="))
     if not (name.isidentifier() and value):
         raise BadInputError(f"--param cannot be {text!r}. Write NAME=VALUE, such as max_depth=8.")
