@@ -18,6 +18,8 @@ from boostwatch.spec.datasets import Column
 from boostwatch.worker.arguments import matrix_options, predicts_in_place, typing_options
 from boostwatch.worker.feed import Batch, Feed
 
+VERSION_TEXT: str = xgboost.__version__
+
 Matrix = Any
 Booster = Any
 

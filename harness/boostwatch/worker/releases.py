@@ -5,15 +5,14 @@ import functools
 import importlib.metadata
 from collections.abc import Sequence
 
-import xgboost
-
 from boostwatch.spec.cases import DEVICE_INPUTS, Work
 from boostwatch.spec.companions import ceilings_passed
 from boostwatch.spec.datasets import Column
 from boostwatch.spec.invariants import INVARIANTS
 from boostwatch.spec.records import release_numbers
+from boostwatch.worker import bridge
 
-VERSION_TEXT: str = xgboost.__version__
+VERSION_TEXT = bridge.VERSION_TEXT
 VERSION = release_numbers(VERSION_TEXT)
 
 _COMPANIONS = (
