@@ -64,7 +64,8 @@ def test_file_cut_anywhere_keeps_its_whole_lines(stored_file):
         stored_file.write_bytes(content[:size])
         stored, damage = latest(stored_file.parent)
         whole_lines = content[: size + 1].count(b"\n")
-        assert (len(stored.records) + 1 if stored else 0, damage) == (whole_lines, [])
+        assert (len(stored.records) + 1 if stored else 0) == whole_lines
+        assert bool(damage) == (not whole_lines)  # no write of a header is ever seen under way
 
 
 def test_changed_figure_is_reported_and_not_trusted(stored_file):

@@ -1,30 +1,33 @@
-"""Folders in the cache: made once, by one process at a time, and never seen half made."""
+"""Folders in the cache: made by one process at a time, and never used half made or damaged."""
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
 
 from boostwatch.errors import CannotMeasureError
+from boostwatch.sealing import is_whole, seal, seal_of
 
 _DRAFT = ".draft"
 _LOOK_SECONDS = 0.25
 
 
 def make_once(folder: Path, what: str, fill: Callable[[Path], object]) -> Path:
-    """Runs `fill` on an empty draft, which becomes `folder`, unless that has been done."""
-    if folder.exists():
+    """Runs `fill` on an empty draft, which becomes `folder`, unless that is there and whole."""
+    if is_whole(folder):
         return folder
     draft = _draft_of(folder)
     try:
         with holding(folder):
-            if not folder.exists():  # otherwise another run has just made it
-                shutil.rmtree(draft, ignore_errors=True)
+            if not is_whole(folder):  # otherwise another run has just made it
+                _discard(folder)
+                _discard_abandoned_drafts(folder.parent)
                 try:
                     draft.mkdir()
                     fill(draft)
+                    seal(draft, folder)
                     draft.rename(folder)
                 finally:
                     shutil.rmtree(draft, ignore_errors=True)
@@ -41,9 +44,7 @@ def remove(folder: Path) -> int:
     with holding(folder):
         paths = [*folder.rglob("*"), *draft.rglob("*")]
         freed = sum(path.stat().st_size for path in paths if path.is_file())
-        shutil.rmtree(draft, ignore_errors=True)
-        if folder.exists():
-            shutil.rmtree(folder.rename(draft))  # a rename is one step
+        _discard(folder)
     return freed
 
 
@@ -55,7 +56,7 @@ def folders_in(parent: Path) -> set[Path]:
 @contextmanager
 def holding(folder: Path, while_waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
     folder.parent.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder.with_name(f"{folder.name}.lock"))
+    lock = _lock_of(folder)
     while not lock.is_locked:
         try:
             lock.acquire(timeout=_LOOK_SECONDS)
@@ -72,6 +73,24 @@ def no_room(what: str, place: Path, error: OSError) -> str:
         f"Cannot keep {what} in {place}: {error.strerror or error}. "
         "Make room there, or set BOOSTWATCH_CACHE to another folder."
     )
+
+
+def _discard(folder: Path) -> None:
+    shutil.rmtree(draft := _draft_of(folder), ignore_errors=True)
+    if folder.exists():
+        shutil.rmtree(folder.rename(draft))  # a rename is one step
+    seal_of(folder).unlink(missing_ok=True)
+
+
+def _discard_abandoned_drafts(parent: Path) -> None:
+    """What a killed run was making may never be asked for again."""
+    for draft in parent.glob(f"*{_DRAFT}"):
+        with suppress(OSError), _lock_of(draft.with_suffix("")).acquire(blocking=False):
+            shutil.rmtree(draft)
+
+
+def _lock_of(folder: Path) -> filelock.BaseFileLock:
+    return filelock.FileLock(folder.with_name(f"{folder.name}.lock"))
 
 
 def _draft_of(folder: Path) -> Path:

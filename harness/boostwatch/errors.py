@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+from boostwatch.redacting import without_secrets
+
 
 class Exit(IntEnum):
     PASSED = 0
@@ -15,6 +17,9 @@ class BoostwatchError(Exception):
     """An error whose message is all that the user needs."""
 
     exit_code: Exit
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))  # it goes to logs, reports and results
 
 
 class BadInputError(BoostwatchError):

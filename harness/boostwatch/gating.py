@@ -1,6 +1,5 @@
 """Holds a new run against the stored history, and confirms what looks worse."""
 
-import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -81,8 +80,7 @@ class Gate:
         # A budget must not turn an open regression green.
         findings += [f for f in self._ledger.standing.values() if f.case in run.cut]
         header = Judgement(datetime.now(UTC), run.id, run.started, run.suite, context.machine)
-        with contextlib.closing(context.store.create(header)) as journal:
-            journal.add(*findings)
+        context.store.save(header, findings)
         if self._is_a_baseline:
             try:
                 keep(run.build, self._head.installation)

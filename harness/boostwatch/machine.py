@@ -16,9 +16,13 @@ import pynvml
 from boostwatch.errors import CannotMeasureError
 from boostwatch.spec.records import Gpu, Machine
 
-# Only these are recorded: the rest of the environment may hold secrets.
+# Only these are recorded: any other name, even with the same prefix, may be a secret's.
 _PERFORMANCE_VARIABLES = re.compile(
-    r"(G?OMP|KMP|MALLOC)_\w+|CUDA_(VISIBLE_DEVICES|LAUNCH_BLOCKING|MODULE_LOADING)|LD_PRELOAD"
+    r"OMP_(NUM_THREADS|THREAD_LIMIT|PROC_BIND|PLACES|WAIT_POLICY|SCHEDULE|DYNAMIC|STACKSIZE"
+    r"|NESTED|MAX_ACTIVE_LEVELS)|GOMP_(CPU_AFFINITY|SPINCOUNT|STACKSIZE)"
+    r"|KMP_(AFFINITY|BLOCKTIME|LIBRARY|HW_SUBSET)"
+    r"|MALLOC_(ARENA_(MAX|TEST)|CONF|(TRIM_THRESHOLD|MMAP_THRESHOLD|MMAP_MAX|TOP_PAD|PERTURB|CHECK)_)"
+    r"|CUDA_(VISIBLE_DEVICES|LAUNCH_BLOCKING|MODULE_LOADING)|LD_PRELOAD"
 )
 
 

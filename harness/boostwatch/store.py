@@ -7,7 +7,7 @@ import os
 import re
 import secrets
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -46,15 +46,23 @@ class StoredRun:
 class Journal:
     """A new file, which no other process writes. An entry is on disk when `add` returns."""
 
-    def __init__(self, folder: Path, header: Run | Comparison | Judgement | Ruling) -> None:
+    def __init__(
+        self, folder: Path, header: Run | Comparison | Judgement | Ruling, *entries: Finding
+    ) -> None:
         is_later = isinstance(header, Run) and header.cut  # it has to sort after the records
         moment = datetime.now(UTC) if is_later else header.started
-        stamp = f"{moment:%Y%m%dT%H%M%S.%f}Z-{secrets.token_hex(4)}"
+        stamp = f"{_time_in_name(moment)}-{secrets.token_hex(4)}"
         self.path = folder / f"{stamp}{_suffix(type(header))}"
         with self._explaining_errors():
             folder.mkdir(parents=True, exist_ok=True)
-            self._file = self.path.open("xb", buffering=0)
-            self._append([header])
+            # Under another name until it has a header, so that only damage leaves it without.
+            self._file = (draft := self.path.with_suffix(".draft")).open("xb", buffering=0)
+            try:
+                self._append([header, *entries])
+                draft.rename(self.path)
+            finally:
+                draft.unlink(missing_ok=True)
+            os.fsync(self._file.fileno())
             descriptor = os.open(folder, os.O_RDONLY)
             os.fsync(descriptor)
             os.close(descriptor)
@@ -62,6 +70,7 @@ class Journal:
     def add(self, *entries: Record | Bout | Finding | Exhibit) -> None:
         with self._explaining_errors():
             self._append(entries)
+            os.fsync(self._file.fileno())
 
     def close(self) -> None:
         self._file.close()
@@ -74,10 +83,9 @@ class Journal:
         try:
             while content:
                 content = content[self._file.write(content) :]
-            os.fsync(self._file.fileno())
         except OSError:
             with contextlib.suppress(OSError):
-                self._file.truncate(end) if end else self.path.unlink()
+                self._file.truncate(end)
             raise
 
     @contextlib.contextmanager
@@ -97,9 +105,15 @@ class Store:
             raise BadInputError(f"--results {folder}: not a folder")
         self.folder, self._on_damage = folder, on_damage
         self._reported: set[str] = set()
+        self._headless: set[Path] = set()
 
     def create(self, header: Run | Comparison | Judgement | Ruling) -> Journal:
         return Journal(self.folder, header)
+
+    def save(self, header: Judgement, findings: Sequence[Finding]) -> None:
+        """They appear all at once."""
+        header = msgspec.structs.replace(header, count=len(findings))
+        Journal(self.folder, header, *findings).close()
 
     def read(
         self, kind: type[Header], entry: type[Entry], is_wanted: Callable[[Header], bool]
@@ -108,7 +122,10 @@ class Store:
         for path, header in self.files(kind, is_wanted):
             with explaining_read_errors(path):
                 text = path.read_bytes()
-            yield header, [found for found in self.entries(path, text, entry) if found]
+            entries = [found for found in self.entries(path, text, entry) if found]
+            if isinstance(header, Judgement) and len(entries) < header.count:
+                self._report(f"{path} has lost findings")
+            yield header, entries
 
     def files(
         self, kind: type[Header], is_wanted: Callable[[Header], bool]
@@ -117,8 +134,15 @@ class Store:
         for path in sorted(self.folder.glob(f"*{_suffix(kind)}")):
             with explaining_read_errors(path), path.open("rb") as file:
                 header = self._decode(file.readline(), kind, path, 1)
-            if header and is_wanted(header):
+            if header is None:
+                self._headless.add(path)
+            elif is_wanted(header):
                 yield path, header
+
+    def headless_since(self, run: Run) -> list[Path]:
+        """Of the files that have been looked at, the later runs' whose first line is damaged."""
+        later = (path for path in self._headless if path.name > _time_in_name(run.started))
+        return [path for path in later if path.name.endswith(_suffix(Run))]
 
     def entries(self, path: Path, text: bytes, kind: type[T]) -> list[T | None]:
         """The lines of a file's `text` after its header, with None for each damaged one."""
@@ -144,15 +168,21 @@ class Store:
             if zlib.crc32(line.data) != line.crc32:
                 raise msgspec.DecodeError("its checksum does not match")
             if line.format > FORMAT:
-                raise BadInputError(f"{path} has format {line.format}. Upgrade boostwatch for it.")
+                raise BadInputError(
+                    f"Line {number} of {path} has format {line.format}. Upgrade boostwatch for "
+                    "it. If no later one wrote it, it is damaged: restore or delete the file."
+                )
             return msgspec.json.decode(line.data, type=kind)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            message = f"Ignoring damaged line {number} of {path}: {error}"
             # A last line without its end is a write that is under way, or was cut.
-            if text.endswith(b"\n") and message not in self._reported:
-                self._reported.add(message)
-                self._on_damage(message)
+            if text.endswith(b"\n") or number == 1 or b"\0" in text:
+                self._report(f"Ignoring damaged line {number} of {path}: {error}")
             return None
+
+    def _report(self, damage: str) -> None:
+        if damage not in self._reported:
+            self._reported.add(damage)
+            self._on_damage(f"{damage}. Restore the file from a copy, or delete it.")
 
 
 @contextlib.contextmanager
@@ -160,7 +190,13 @@ def explaining_read_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise CannotMeasureError(f"Cannot read {path}: {error.strerror}") from error
+        raise CannotMeasureError(
+            f"Cannot read {path}: {error.strerror}. Mend that, or move it out of the results."
+        ) from error
+
+
+def _time_in_name(moment: datetime) -> str:
+    return f"{moment:%Y%m%dT%H%M%S.%f}Z"
 
 
 def _suffix(kind: type) -> str:

@@ -1,6 +1,5 @@
 """Traces each of a run's regressions to the first build that has it."""
 
-import contextlib
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -54,8 +53,7 @@ class Tracer:
             traced = {old: structs.replace(old, first_bad=name) for old, name in names.items()}
             self._result.findings = [traced.get(old, old) for old in self._result.findings]
             header = Judgement(datetime.now(UTC), run.id, run.started, run.suite, run.machine)
-            with contextlib.closing(self._context.store.create(header)) as journal:
-                journal.add(*traced.values())
+            self._context.store.save(header, [*traced.values()])
 
     def _streak(self, finding: Finding) -> Streak:
         return self._ledger.streaks.get((finding.case, finding.metric), [])

@@ -58,7 +58,7 @@ def _copy(source: Path, target: Path) -> None:
     if source.is_symlink():
         target.symlink_to(source.resolve())
     elif source.is_file():
-        shutil.copy(source, target)
+        shutil.copy2(source, target)  # with another time, Python would rewrite its bytecode
     else:
         target.mkdir()
         for path in source.iterdir():

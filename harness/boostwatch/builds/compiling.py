@@ -1,5 +1,6 @@
 """Builds XGBoost from a commit."""
 
+import compileall
 import shutil
 import tomllib
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ def compile_commit(
             return
         if package_folder(project):
             shutil.move(project / "xgboost", target)
+            compileall.compile_dir(target / "xgboost", quiet=2)  # now, so that it is sealed too
             return
     raise CannotMeasureError("it has neither a Python project nor an `xgboost` package")
 

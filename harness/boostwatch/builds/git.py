@@ -2,11 +2,11 @@
 
 import os
 import subprocess
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from boostwatch.errors import BadInputError, CannotMeasureError
+from boostwatch.scratch import scratch_folder
 
 
 @dataclass(frozen=True)
@@ -40,15 +40,16 @@ def export(commit: Commit, target: Path) -> None:
     """Writes the commit's files, and those of its submodules, into `target`."""
     checkout = commit.checkout
     try:
-        with tempfile.TemporaryDirectory() as scratch:
+        with scratch_folder() as scratch:
             index = {"GIT_INDEX_FILE": f"{scratch}/index"}
             checkout = Path(_git(checkout, "rev-parse", "--show-toplevel").strip())
             _git(checkout, "read-tree", "--no-sparse-checkout", commit.sha, **index)
             _git(checkout, "checkout-index", "--all", f"--prefix={target}/", **index)
         entries = _git(checkout, "ls-tree", "-r", "-z", commit.sha).split("\0")
     except (subprocess.CalledProcessError, OSError) as error:
+        said = getattr(error, "stderr", str(error)).strip().rpartition("\n")[2]
         raise CannotMeasureError(
-            f"Cannot read commit {commit.sha[:12]} of {commit.checkout}. "
+            f"Cannot copy commit {commit.sha[:12]} out of {commit.checkout}: {said}. "
             "For a submodule, run: git submodule update --init --recursive"
         ) from error
     for entry in entries:

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -19,6 +18,7 @@ from boostwatch.builds.cache import cached_folder
 from boostwatch.builds.compiling import compile_commit
 from boostwatch.builds.specs import BuildSpec, Pin
 from boostwatch.errors import BadInputError, BoostwatchError
+from boostwatch.scratch import scratch_folder
 from boostwatch.spec.records import Gpu
 
 OWN_PYTHON = Path(sys.executable)
@@ -125,8 +125,8 @@ def _key(pin: Pin, python: Path) -> object:
 @cache
 def _download(pin: Pin, python: Path) -> Path:
     """The same URL may give another wheel tomorrow, so it is known by its content."""
-    with tempfile.TemporaryDirectory() as scratch:
-        tools.install_into(fresh := Path(scratch, "fresh"), python, [pin.text, "--refresh"])
+    with scratch_folder() as scratch:
+        tools.install_into(fresh := scratch / "fresh", python, [pin.text, "--no-cache"])
         listed = "".join(path.read_text() for path in fresh.glob("*.dist-info/RECORD"))
         content = [line for line in listed.splitlines() if ".dist-info/" not in line]
         return cached_folder(

@@ -13,6 +13,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from boostwatch.builds import git
 from boostwatch.errors import BadInputError
+from boostwatch.redacting import without_credentials
 
 INSTALLED = "installed"
 FORMS = (
@@ -60,10 +61,6 @@ class BuildSpec:
         place = self.folder or self.commit or self.python
         pins = shlex.join(without_credentials(pin.text) for pin in self.pins)
         return str(place) if place else pins or INSTALLED
-
-
-def without_credentials(text: str) -> str:
-    return re.sub(r"(\w+://)(?:[^/\s]*@)?([^\s?]*)(?:\?\S*)?", r"\1\2", text)
 
 
 def parse_build(text: str) -> BuildSpec:

@@ -1,16 +1,19 @@
 """What the commands share: options, and how they end."""
 
+import errno
+import os
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import typer
 
 import boostwatch
 from boostwatch.errors import BoostwatchError, Exit
+from boostwatch.redacting import without_secrets
 
 SuiteName = Annotated[
     str, typer.Argument(metavar="[SUITE]", help="A shipped suite's name, or a TOML file.")
@@ -81,16 +84,40 @@ def exiting(as_json: bool) -> Iterator[None]:
         yield
         return
     except BoostwatchError as error:
-        message, code = str(error), error.exit_code
+        message, trace, code = str(error), "", error.exit_code
     except typer.Exit:
         raise
-    except Exception as error:
-        # Python's own exit code, 1, would read as a regression.
-        import traceback
-
-        traceback.print_exc()
-        message, code = f"boostwatch itself failed: {error!r}", Exit.NOT_MEASURED
-    tell(f"error: {message}", "red")
-    if as_json:
-        print_json(Completed(code, {"cases": [], "findings": [], "error": message}).to_json())
+    # Python's own exit code, 1, would read as a regression. So would Rich's, on a closed pipe.
+    except (Exception, SystemExit) as error:
+        message, trace = _explained(error)
+        code = Exit.NOT_MEASURED
+    with _if_it_can_be_written(sys.stderr):
+        sys.stderr.write(trace)
+        tell(f"error: {message}", "red")
+    with _if_it_can_be_written(sys.stdout):
+        if as_json:
+            print_json(Completed(code, {"cases": [], "findings": [], "error": message}).to_json())
     raise typer.Exit(code)
+
+
+def _explained(error: BaseException) -> tuple[str, str]:
+    """With a traceback, unless the machine is at fault."""
+    import traceback
+
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        place = error.filename or "the output, or a file in TMPDIR"
+        return f"Cannot write {place}: {error.strerror}. Make room, and run it again.", ""
+    if isinstance(error, BrokenPipeError | SystemExit):
+        return "The output was closed before its end.", ""
+    message, trace = f"boostwatch itself failed: {error!r}", traceback.format_exc()
+    return without_secrets(message), without_secrets(trace)
+
+
+@contextmanager
+def _if_it_can_be_written(stream: TextIO) -> Iterator[None]:
+    try:
+        yield
+        stream.flush()
+    except (OSError, SystemExit):
+        # Python would try again as it exits, and then give a code of its own.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,6 +1,5 @@
 """boostwatch accept"""
 
-import contextlib
 from collections import defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -55,8 +54,7 @@ def accept(
         header = msgspec.structs.replace(
             judgement, started=datetime.now(UTC), accepted_because=reason
         )
-        with contextlib.closing(store.create(header)) as journal:
-            journal.add(*findings)
+        store.save(header, findings)
     findings = [finding for findings in accepted.values() for finding in findings]
     console = make_console(summary)
     for finding in findings:

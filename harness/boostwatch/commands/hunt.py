@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import tempfile
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -34,6 +33,7 @@ from boostwatch.machine import describe_machine
 from boostwatch.planning import gpu_problem
 from boostwatch.reporting import document, terminal, verdicts
 from boostwatch.reporting.console import make_console, tell
+from boostwatch.scratch import scratch_folder
 from boostwatch.spec.cases import Device
 from boostwatch.spec.findings import Exhibit, Ruling
 from boostwatch.spec.records import Build, Problem, release_numbers
@@ -70,9 +70,7 @@ def hunt(
     deadline, codes = time.monotonic() + budget, []
     with contextlib.ExitStack() as stack:
         stack.callback(hypothesis.configuration.set_hypothesis_home_dir, None)
-        hypothesis.configuration.set_hypothesis_home_dir(
-            stack.enter_context(tempfile.TemporaryDirectory())
-        )
+        hypothesis.configuration.set_hypothesis_home_dir(stack.enter_context(scratch_folder()))
         sides = [Supervisor(installation, machine, tell) for installation in installations]
         pairs = [(side, side.twin()) for side in sides]
         for supervisor in (supervisor for pair in pairs for supervisor in pair):

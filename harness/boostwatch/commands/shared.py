@@ -41,6 +41,10 @@ def build_named(build: Place) -> BuildSpec:
 def machine_for(suite: Suite, scheduler: str | None) -> Machine:
     if scheduler is None:
         return describe_machine()
+    if "@" in scheduler or "?" in scheduler:
+        raise BadInputError(
+            "--scheduler takes no credentials. Give them in Dask's or Ray's settings."
+        )
     engines = {bench.settings.chosen_engine for bench in suite.benches} - {"local"}
     if not engines:
         raise BadInputError("--scheduler: no case uses Dask or Ray. Set `devices` or `engine`.")

@@ -1,16 +1,19 @@
 """Publishes the stored results through asv."""
 
+import errno
 import json
+import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+import filelock
 from msgspec import Struct
 
+from boostwatch.builds.tools import run_kept
 from boostwatch.dashboard import repo
 from boostwatch.dashboard.checking import check_published
 from boostwatch.dashboard.dressing import BUILDS_PAGE, OWN_SCRIPT, dress
@@ -19,7 +22,9 @@ from boostwatch.dashboard.grids import make_grids
 from boostwatch.dashboard.history import History
 from boostwatch.dashboard.regressions import rewrite_regressions
 from boostwatch.errors import BadInputError, CannotMeasureError
+from boostwatch.folders import lock_folder
 from boostwatch.reporting.pages import write_pages
+from boostwatch.scratch import scratch_folder
 from boostwatch.store import Store
 from boostwatch.units import format_count
 
@@ -51,11 +56,11 @@ def publish_site(results: Path, html: Path, say: Callable[[str], None]) -> Publi
         check_destination(html, results)
         history = read_history(store)
         grids = make_grids(history.lines.values())
-        with tempfile.TemporaryDirectory(prefix="boostwatch-") as scratch:
+        with scratch_folder() as scratch:
             say(f"Publishing {format_count(len(history.point_of), 'run')} with asv")
-            settings = export(history, grids, Path(scratch))
+            settings = export(history, grids, scratch)
             exported = time.monotonic()
-            site = run_asv(settings, Path(scratch))
+            site = run_asv(settings, scratch)
             asv_seconds = time.monotonic() - exported
             check_published(history, grids, site)
             regressions = rewrite_regressions(store, history, grids, site)
@@ -63,7 +68,11 @@ def publish_site(results: Path, html: Path, say: Callable[[str], None]) -> Publi
             write_pages(store, site / "reports")
             _move(site, html)
     except OSError as error:
-        raise CannotMeasureError(f"Cannot publish to {html}: {error}") from error
+        cause = "it cannot be copied there" if isinstance(error, shutil.Error) else error.strerror
+        raise CannotMeasureError(
+            f"Cannot publish to {html}: {cause or error}. It needs room there and in "
+            f"{tempfile.gettempdir()}. Make some, or name other folders with --html and TMPDIR."
+        ) from error
     return Published(
         html=str(html),
         builds=[point.name for point in history.points],
@@ -109,18 +118,22 @@ def run_asv(settings: dict[str, object], folder: Path) -> Path:
         "plugins": [f".{repo.__name__}"],
     }
     (folder / "asv.conf.json").write_text(json.dumps(settings | own))
-    command = [sys.executable, "-m", "asv", "publish"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise CannotMeasureError(f"asv publish failed: {(done.stderr or done.stdout)[-1000:]}")
+    code, output = run_kept([sys.executable, "-m", "asv", "publish"], {}, folder)
+    if code and os.strerror(errno.ENOSPC) in output:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    if code:
+        raise CannotMeasureError(f"asv publish failed: {output[-1000:]}")
     return site
 
 
 def _move(site: Path, html: Path) -> None:
     """What others have put beside a dashboard, such as .git or CNAME, stays."""
     html.mkdir(parents=True, exist_ok=True)
-    shutil.copy(site / OWN_SCRIPT, html)  # so that an interrupted move can be repeated
-    for new in site.iterdir():
-        if (old := html / new.name).is_dir():
-            shutil.rmtree(old)
-        shutil.move(new, old)
+    (html / OWN_SCRIPT).touch()  # so that an interrupted move can be repeated
+    with scratch_folder(html) as scratch:
+        whole = Path(shutil.move(site, scratch / "new"))  # only this step needs room
+        with filelock.FileLock(lock_folder() / "boostwatch-publish", mode=0o666):
+            for new in list(whole.iterdir()):
+                if (old := html / new.name).is_dir():
+                    old.rename(scratch / f"old-{new.name}")
+                new.replace(old)

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from boostwatch.caching import holding, no_room
+from boostwatch.caching import holding, make_once, no_room
 from boostwatch.data.flaws import find_flaw
 from boostwatch.data.shelves import Shelf
 from boostwatch.data.sums import file_sum, fresh_sum
 from boostwatch.data.unpacking import ArchiveError, unpack
 from boostwatch.errors import CannotMeasureError
 from boostwatch.folders import cache_folder
+from boostwatch.sealing import is_whole
 from boostwatch.spec.datasets import Download
 
 Watch = Callable[[str, int, int | None], None]
@@ -49,7 +50,7 @@ def find(download: Download) -> Fetched:
         if (file := shelf.file()) is None:
             raise _absent(shelf)
         sha256 = _checked_sum(shelf, file, str(file), file_sum)
-        if download.unpack and not shelf.unpacked(sha256).is_dir():
+        if download.unpack and not is_whole(shelf.unpacked(sha256)):
             raise NotFetchedError(f"{shelf.name} is not unpacked yet. {_FETCH_IT}")
         if shelf.expected_sum() is None:
             with holding(shelf.folder):
@@ -105,8 +106,7 @@ def _bring(shelf: Shelf, show: _Show) -> str:
             sha256 = _copy(shelf, Path(origin), show)
         else:
             url = f"{mirror.rstrip('/')}/{quote(shelf.name)}" if mirror else shelf.download.url
-            origin = _without_password(url)
-            sha256 = _download(shelf, url, origin, show)
+            origin, sha256 = url, _download(shelf, url, show)
         _accept(shelf, shelf.partial, origin, sha256)
     except _RefusedError:
         shutil.rmtree(shelf.partial.parent, ignore_errors=True)
@@ -135,7 +135,7 @@ def _copy(shelf: Shelf, original: Path, show: _Show) -> str:
     return _checked_sum(shelf, shelf.partial, str(original), fresh_sum)
 
 
-def _download(shelf: Shelf, url: str, origin: str, show: _Show) -> str:
+def _download(shelf: Shelf, url: str, show: _Show) -> str:
     from boostwatch.data.transfer import Transfer, TransferError
 
     transfer = Transfer(url, shelf.partial, show, is_gzip=shelf.name.endswith((".gz", ".tgz")))
@@ -145,12 +145,12 @@ def _download(shelf: Shelf, url: str, origin: str, show: _Show) -> str:
         transfer.run(has_sum)
         if transfer.was_continued:
             with contextlib.suppress(_RefusedError):
-                return _checked_sum(shelf, shelf.partial, origin, fresh_sum)
+                return _checked_sum(shelf, shelf.partial, url, fresh_sum)
             _start_afresh(shelf)  # the fault may lie in the part that was kept
             transfer.run(has_sum)
     except TransferError as error:
-        raise _unavailable(shelf, origin, _without_password(str(error))) from error
-    return _checked_sum(shelf, shelf.partial, origin, fresh_sum, transfer.has_sure_end)
+        raise _unavailable(shelf, url, str(error)) from error
+    return _checked_sum(shelf, shelf.partial, url, fresh_sum, transfer.has_sure_end)
 
 
 def _start_afresh(shelf: Shelf) -> None:
@@ -179,17 +179,13 @@ def _checked_sum(
 
 def _accept(shelf: Shelf, file: Path, origin: str, sha256: str) -> None:
     """The pin comes last, so that an archive that cannot be unpacked leaves none."""
-    if shelf.download.unpack and not shelf.unpacked(sha256).is_dir():
-        draft = shelf.folder / "unpacking"
-        shutil.rmtree(draft, ignore_errors=True)
+    if shelf.download.unpack:
         try:
-            draft.mkdir(parents=True)
-            unpack(file, draft)
-            draft.rename(shelf.unpacked(sha256))
+            make_once(shelf.unpacked(sha256), shelf.name, partial(unpack, file))
         except ArchiveError as error:
             raise _refused(shelf, file, origin, str(error)) from error
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+        except CannotMeasureError as error:
+            raise NotFetchedError(str(error)) from error
     shelf.keep_pin(sha256)
 
 
@@ -219,10 +215,6 @@ def _refused(shelf: Shelf, file: Path, origin: str, flaw: str, aside: str = "") 
     else:
         remedy = "Try again later, or set BOOSTWATCH_MIRROR to a folder that holds a good copy."
     return _RefusedError(f"{origin} cannot be used: it {flaw}. {remedy}{aside}")
-
-
-def _without_password(text: str) -> str:
-    return re.sub(r"//[^/\s]*@", "//", text)
 
 
 def _by_hand_steps(shelf: Shelf) -> str:

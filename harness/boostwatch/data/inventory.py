@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 
 from boostwatch.data.downloads import NotFetchedError, verify
 from boostwatch.data.shelves import Shelf
+from boostwatch.redacting import without_credentials
 from boostwatch.spec.catalog import shipped_entries
 from boostwatch.spec.datasets import Download, FileSource, Origin, Recipe, Task
 
@@ -88,7 +89,7 @@ def _published_file(download: Download) -> PublishedFile:
     lack: State = "partial" if size else "by hand" if download.by_hand else "to fetch"
     return PublishedFile(
         name=shelf.name,
-        url=download.url,
+        url=without_credentials(download.url),
         state="fetched" if file else lack,
         bytes=size,
         path=str(file or (shelf.by_hand if download.by_hand else shelf.stored)),

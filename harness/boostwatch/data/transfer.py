@@ -14,6 +14,7 @@ import requests
 import urllib3
 
 from boostwatch import __version__
+from boostwatch.spec.cases import digest
 from boostwatch.units import format_bytes
 
 CONNECT_SECONDS = 4.0
@@ -37,7 +38,8 @@ class _BrokenError(TransferError):
 class _Version(msgspec.Struct, frozen=True):
     """What a partial file is the start of."""
 
-    url: str
+    url_sum: str
+    """The URL itself may hold credentials."""
     validator: str | None
     size: int | None
 
@@ -109,7 +111,7 @@ class Transfer:
         start, size = 0, response.raw.length_remaining
         if span := re.fullmatch(r"bytes (\d+)-\d+/(\d+)", headers.get("Content-Range", "")):
             start, size = int(span[1]), int(span[2])
-        version = _Version(self._url, _validator(response), None if is_encoded else size)
+        version = _Version(digest(self._url), _validator(response), None if is_encoded else size)
         is_rest = begun and begun.may_be(version) and start == self._size() and not is_encoded
         if (start and not is_rest) or (status == HTTPStatus.PARTIAL_CONTENT and not span):
             self._note.unlink(missing_ok=True)
@@ -136,7 +138,7 @@ class Transfer:
             version = msgspec.json.decode(self._note.read_bytes(), type=_Version)
         except (OSError, msgspec.DecodeError):
             return None
-        is_safe = version.url == self._url and (version.validator or has_sum)
+        is_safe = version.url_sum == digest(self._url) and (version.validator or has_sum)
         return version if is_safe and self._size() else None
 
     def _size(self) -> int:

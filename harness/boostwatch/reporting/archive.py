@@ -74,7 +74,12 @@ class Archive:
         if left := sum(len({*s.run.planned} - {*s.records, *s.run.cut}) for s in shards):
             gaps.append(f"The run is unfinished: {format_count(left, 'case')} left for --resume.")
         elif not night.is_judged:
-            gaps.append("The run was stopped before its verdict: repeat it with --resume.")
+            gaps.append(
+                "The run was stopped before its verdict, or has lost it: repeat with --resume."
+            )
+        if night is self.nights[0]:
+            later = sorted(self._store.headless_since(night.run))
+            gaps += [f"A later file cannot be read: restore or delete {path}." for path in later]
         records = (record for shard in shards for record in shard.in_order())
         gap = Exit.NOT_MEASURED if gaps else Exit.PASSED
         code = combined([gap, exit_code(night.all_findings, records)])
@@ -96,6 +101,7 @@ class Archive:
                 standing[finding.case, finding.metric] = run.id, finding
         by_run = {run.id: [f for key, f in standing.values() if key == run.id] for run in shards}
         done = {run.id for run, judgement, _ in judged if judgement.measured == run.started}
+        done -= {run.id for run, judgement, findings in judged if len(findings) < judgement.count}
         return Night(shards, by_run, all(r.id in done for r in shards if r.awaits_judgement))
 
 

@@ -87,3 +87,5 @@ class Judgement(Struct, frozen=True):
     suite: str
     machine: Machine
     accepted_because: str | None = None
+    count: int = 0
+    """Of its findings. With fewer, a file that has lost a regression would read as a pass."""

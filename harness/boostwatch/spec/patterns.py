@@ -12,12 +12,19 @@ def select(labels: Collection[str], patterns: Sequence[str], source: str) -> set
     """Whole names, labels or axes are matched; if none is, then any part of a label."""
     chosen = set() if patterns else set(labels)
     for pattern in patterns:
-        regex = re.compile(re.escape(label_in(pattern)).replace(r"\*", ".*").replace(r"\?", "."))
+        regex = _compiled(label_in(pattern))
         if not (holding := set(filter(regex.search, labels))):
             names = dict.fromkeys(label.partition("[")[0] for label in labels)
             raise BadInputError(f"{source} {pattern!r} matches no case. {suggest(pattern, names)}")
         chosen |= {name for name in holding if any(map(regex.fullmatch, _handles(name)))} or holding
     return chosen
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """Only the last star may give back what it took, or a few of them could take hours."""
+    first, *rest = (re.escape(part).replace(r"\?", ".") for part in pattern.split("*"))
+    stars = [*(f"(?>.*?{part})" for part in rest[:-1]), *(f".*{part}" for part in rest[-1:])]
+    return re.compile(first + "".join(stars))
 
 
 def _handles(label: str) -> list[str]:

@@ -13,6 +13,13 @@ from msgspec import inspect
 from boostwatch.errors import BadInputError
 
 MAX_FILE_BYTES = 2**20
+MAX_ITEMS = 150_000
+MAX_DEPTH = 16
+_MAX_NUMBER_BITS = 512
+
+_DEEP_KEY = re.compile(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}"""
+)
 
 T = TypeVar("T", bound=msgspec.Struct)
 
@@ -46,13 +53,32 @@ def read_toml(path: Path) -> dict[str, Any]:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise BadInputError(f"{path}: larger than the limit of 1 MiB")
-        return tomllib.loads(content.decode("utf-8-sig"))
+        text = content.decode("utf-8-sig")
+        # Before parsing, which would take seconds for the first and hours for the second.
+        if sum(map(text.count, ",\n[{")) > MAX_ITEMS:
+            raise BadInputError(f"{path}: more lines and values than the limit of {MAX_ITEMS:,}")
+        if _DEEP_KEY.search(text):
+            raise RecursionError
+        _check_extent(document := tomllib.loads(text), path)
+        return document
     except OSError as error:
         raise BadInputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise BadInputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise BadInputError(f"{path}: nested deeper than the limit of {MAX_DEPTH}") from None
+    except ValueError as error:
         raise BadInputError(f"{path}: not valid TOML: {error}") from error
+
+
+def _check_extent(value: object, path: Path, depth: int = 0) -> None:
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    if isinstance(value, int) and value.bit_length() > _MAX_NUMBER_BITS:
+        raise BadInputError(f"{path}: a number is far too large")
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_extent(item, path, depth + 1)
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:

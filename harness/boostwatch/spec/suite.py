@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from boostwatch.errors import BadInputError
+from boostwatch.redacting import without_credentials
 from boostwatch.spec.cases import label_of
 from boostwatch.spec.catalog import find_source, shipped_suites
 from boostwatch.spec.datasets import Origin, is_taxi
@@ -22,6 +23,8 @@ from boostwatch.spec.settings import Settings, check_settings, for_taxi
 from boostwatch.spec.strict import convert, read_toml, refuse_unknown_keys, suggest
 
 MAX_CASES = 20_000
+MAX_EXPANDED_BYTES = 2**24
+MAX_KNOWN_FAILURES = 1000
 
 
 class Bench(Struct, frozen=True):
@@ -61,8 +64,7 @@ def load_suite(name_or_path: str, only: Sequence[str] = ()) -> Suite:
         raise BadInputError(f"{path}: write `defaults` as one [defaults] table")
     refuse_unknown_keys(defaults, Settings.__struct_fields__, f"{path}: [defaults]")
     tables = [defaults | table for table in tables]
-    if sum(map(_count_cases, tables)) > MAX_CASES:
-        raise BadInputError(f"{path}: its axes make more cases than the limit of {MAX_CASES:,}")
+    _check_expansion(tables, failures := document.get("known_failure", []), path)
     benches: dict[str, Bench] = {}
     for number, table in enumerate(tables, start=1):
         name = table.get("name")
@@ -73,7 +75,7 @@ def load_suite(name_or_path: str, only: Sequence[str] = ()) -> Suite:
                     f"{where}: the case {bench.label} appears twice. "
                     "Change a `name`, or remove the repeated value."
                 )
-    known = _known_failures(document.get("known_failure", []), benches, str(path))
+    known = _known_failures(failures, benches, str(path))
     chosen = select(benches, only, "--only")
     return Suite(
         name=path.stem,
@@ -85,6 +87,27 @@ def load_suite(name_or_path: str, only: Sequence[str] = ()) -> Suite:
             if label in chosen
         ],
     )
+
+
+def _check_expansion(tables: Sequence[dict[str, Any]], failures: object, path: Path) -> None:
+    """Before any case is made."""
+
+    def refuse(excess: str) -> BadInputError:
+        return BadInputError(f"{path}: {excess}. Split the suite, or shorten its lists.")
+
+    if isinstance(failures, list) and len(failures) > MAX_KNOWN_FAILURES:
+        raise refuse(f"it has more known failures than the limit of {MAX_KNOWN_FAILURES:,}")
+    cases, size = 0, 0.0
+    for table in tables:
+        count = max(_count_cases(table), 1)
+        if (cases := cases + count) > MAX_CASES:
+            raise refuse(f"its axes make more cases than the limit of {MAX_CASES:,}")
+        # A case has one value of each axis.
+        others = sum(
+            len(repr(axis)) * (1 - 1 / len(axis)) for axis in _axes(table).values() if axis
+        )
+        if (size := size + count * (len(repr(table)) - others)) > MAX_EXPANDED_BYTES:
+            raise refuse("written out one by one, its cases would pass the limit of 16 MiB")
 
 
 def _known_failures(
@@ -166,7 +189,7 @@ def expand(table: dict[str, Any], folder: Path, where: str) -> Iterator[Bench]:
 def _show(value: object) -> str:
     match value:
         case str():
-            return value
+            return without_credentials(value)
         case dict():
             return "{" + " ".join(f"{k}={_show(v)}" for k, v in value.items()) + "}"
         case list():

@@ -2,9 +2,11 @@
 
 import re
 import signal
+import tempfile
 
 import msgspec
 
+from boostwatch.redacting import without_secrets
 from boostwatch.spec.cases import Engine
 from boostwatch.spec.records import Outcome, Phase, Problem
 from boostwatch.units import parse_bytes
@@ -35,6 +37,7 @@ _DEVICE_FULL = re.compile(
 _HOST_FULL = re.compile(
     r"\bMemoryError|bad_alloc|bad_malloc|Cannot allocate memory|[Oo]ut of memory"
 )
+_DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded|FileStream.Write incomplete")
 _BAD_PARAMETER = re.compile(
     r"Invalid Parameter format|for Parameter \w+ (should|exceed)|valid values are"
     r"|Unknown (objective|metric|gbm|tree updater|linear updater)|Some trailing characters"
@@ -53,11 +56,19 @@ _FRAME = re.compile(r'File "(?:.*/)?(.*?/.*?)", line (\d+) in (\S+)')
 def from_exception(raised: Raised, phase: Phase) -> Problem:
     cause = f"{raised.types[0]}: {_telling_text(raised.message)}".removesuffix(": ")
     said = "\n".join([*raised.types, raised.message.partition("Stack trace:")[0]])
+    if _DISK_FULL.search(said):
+        return _full_disk(phase, raised.traceback)
     outcome = _memory_outcome(said) or "error"
     blame = Problem.blame_in(phase)
     if outcome == "error" and blame == "xgboost" and _BAD_PARAMETER.search(said):
         blame = "suite"
-    return Problem(outcome, blame, cause, phase, raised.traceback[-_LOG_CHARACTERS:])
+    return Problem(outcome, blame, cause, phase, _tail(raised.traceback))
+
+
+def from_refusal(problem: Problem) -> Problem:
+    return msgspec.structs.replace(
+        problem, cause=without_secrets(problem.cause), log=_tail(problem.log)
+    )
 
 
 def from_exit(code: int, log: str, phase: Phase, kernel_ran_out: bool) -> Problem:
@@ -76,6 +87,8 @@ def from_exit(code: int, log: str, phase: Phase, kernel_ran_out: bool) -> Proble
     before_dump = _WARNING_SOURCE.sub("", before_dump)
     lines = [line for line in before_dump.splitlines() if not _NOISE.match(line)]
     last_words = marker + thrown.partition("Fatal Python")[0] if marker else "".join(lines[-1:])
+    if _DISK_FULL.search(last_words):
+        return _full_disk(phase, log)
     outcome = None if code == -signal.SIGSEGV else _memory_outcome(last_words)
     cause += _position(log) + (f": {_telling_text(last_words)}" if last_words else "")
     return ended(outcome or "crash", cause, phase, log)
@@ -105,7 +118,7 @@ def from_stuck_workers(hang: Problem, log: str, engine: Engine = "dask") -> Prob
     places = sorted({f"{frame[2]} ({frame[0]}:{frame[1]})" for frame in frames if frame})
     cause = f"{hang.cause.partition(' in ')[0]}: the {engine.title()} workers are stuck"
     cause += f" in {', '.join(places)}" if places else ""
-    return msgspec.structs.replace(hang, cause=cause, log=log[-_LOG_CHARACTERS:])
+    return msgspec.structs.replace(hang, cause=cause, log=_tail(log))
 
 
 def _is_working(file: str) -> bool:
@@ -113,7 +126,17 @@ def _is_working(file: str) -> bool:
 
 
 def ended(outcome: Outcome, cause: str, phase: Phase, log: str) -> Problem:
-    return Problem(outcome, Problem.blame_in(phase), cause, phase, log[-_LOG_CHARACTERS:])
+    return Problem(outcome, Problem.blame_in(phase), cause, phase, _tail(log))
+
+
+def _full_disk(phase: Phase, log: str) -> Problem:
+    cause = f"the disk is full: make room in {tempfile.gettempdir()}, or set TMPDIR to another"
+    return Problem("error", "machine", cause, phase, _tail(log))
+
+
+def _tail(log: str) -> str:
+    """Secrets go first, as half of one would not be found."""
+    return without_secrets(log)[-_LOG_CHARACTERS:]
 
 
 def _memory_outcome(said: str) -> Outcome | None:
@@ -127,7 +150,8 @@ def _memory_outcome(said: str) -> Outcome | None:
 
 def _telling_text(message: str) -> str:
     """The first line, or the first few where the point comes later, as a requested size does."""
-    lines = _SOURCE_PREFIX.sub("", message.partition("Stack trace:")[0]).splitlines()
+    said = without_secrets(message.partition("Stack trace:")[0])
+    lines = _SOURCE_PREFIX.sub("", said).splitlines()
     first, *rest = [line.strip(" -") for line in lines if line.strip()] or [""]
     if first.endswith(":"):
         first, rest = " ".join([first, *rest[:1]]), rest[1:]

@@ -2,16 +2,13 @@
 
 import contextlib
 import os
-import secrets
 import signal
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 from multiprocessing.reduction import send_handle
-from pathlib import Path
 from typing import TypeVar
 
 import psutil
@@ -55,8 +52,7 @@ class Template:
         os.ftruncate(beacon, Beacon.SIZE)
         self.beacon = Beacon(beacon)
         self.beacon.begin("setup", _START_SECONDS)
-        scratch = Path(tempfile.gettempdir(), f"boostwatch-{secrets.token_hex(8)}")
-        arguments = [theirs.fileno(), beacon, scratch]
+        arguments = [theirs.fileno(), beacon]
         self.output, self._their_output = map(os.dup, output) if output else os.pipe()
         os.set_blocking(self.output, False)
         self.keeper = subprocess.Popen(
@@ -139,7 +135,7 @@ class _Watch:
         if isinstance(reply, protocol.Raised):
             raise self._failure(outcomes.from_exception(reply, self._beacon.phase))
         if isinstance(reply, protocol.Refused):
-            raise ProblemError(reply.problem)
+            raise ProblemError(outcomes.from_refusal(reply.problem))
         assert isinstance(reply, kind)
         return reply
 

@@ -12,6 +12,7 @@ import resource
 import shutil
 import signal
 import sys
+import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -45,17 +46,18 @@ def keep(task: Callable[[], None]) -> int:
 
 
 def main(arguments: list[str]) -> int:
-    if arguments[0] == "--command":
-        return keep(lambda: os.execv(arguments[1], arguments[1:]))
-    control, beacon, scratch = arguments
-
-    def serve() -> None:
+    def task() -> None:
+        if arguments[0] == "--command":
+            os.execv(arguments[1], arguments[1:])
         from boostwatch.worker import template
 
-        template.serve(int(control), int(beacon), Path(scratch))
+        control, beacon = map(int, arguments)
+        template.serve(control, beacon, Path(folder, "scratch"))
 
-    code = keep(serve)
-    shutil.rmtree(scratch, ignore_errors=True)
+    # What is killed cannot remove its temporary files. The name is short, as sockets go there.
+    folder = os.environ["TMPDIR"] = tempfile.tempdir = tempfile.mkdtemp(prefix="bw-")
+    code = keep(task)
+    shutil.rmtree(folder, ignore_errors=True)
     return code
 
 
