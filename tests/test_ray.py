@@ -119,6 +119,7 @@ def test_rows_come_through_the_object_store_unchanged(tmp_path, inside):
     benches = {
         "one has no rows": {"rows": 60, "layout": "last", "dataset": "coarse-ranking"},
         "ragged": {"dataset": {"path": "ragged.svm"}, "rows": 200, "cols": None},
+        "odd": {"oddity": "zero_weights"},
         "spilled": {"rows": 300_000, "cols": 100, "batch_rows": 70_000, "samples": 1},
     }
     done = run(tmp_path, benches, device_memory_limit=40 * MIB, **EXACT)

@@ -147,7 +147,8 @@ class CollectionTeam(DaskTeam):
         """A batch of Dask collections. Each partition is made on the worker that keeps it."""
         client, work, token = self._client, self._work, secrets.token_hex(8)
         fields = ["features", "labels"]
-        fields += ["weights"] * work.dataset.weighted
+        has_odd_weights = split == "train" and str(work.oddity).endswith("_weights")
+        fields += ["weights"] * (work.dataset.weighted or has_odd_weights)
         fields += ["queries"] * (work.dataset.task == "ranking")
         futures: dict[str, list[distributed.Future]] = {field: [] for field in fields}
         for number, partition in enumerate(partitions):

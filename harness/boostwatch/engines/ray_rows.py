@@ -13,11 +13,12 @@ import numpy as np
 import pyarrow as pa
 import ray
 import ray.data
+from msgspec import structs
 from ray.data.block import BlockMetadata
 
 from boostwatch.data.backend import Array, backend_for
 from boostwatch.data.rows import Rows, Source, Split
-from boostwatch.data.sources import source_of
+from boostwatch.data.sources import open_source
 from boostwatch.spec.cases import Work
 from boostwatch.worker.linux import LIBC
 
@@ -106,7 +107,7 @@ def _spans(work: Work) -> list[range]:
 
 
 def _make_tables(work: Work, span: range) -> list[pa.Table]:
-    source = source_of(work.dataset, work.cols, work.seed, "numpy")
+    source = open_source(structs.replace(work, input="numpy"))
     fields = dict(vars(source.rows("train", span.start, span.stop)))
     if (starts := fields.pop("starts")) is not None:
         fields["lengths"] = np.diff(starts)
