@@ -149,6 +149,12 @@ SABOTAGE = {
         lambda real: lambda *args, callbacks: real(*args, callbacks=callbacks[::-1]),
     ),
     "ranker_scores_a_frame": (xgb.XGBRanker, "score", then(lambda score: score / 2)),
+    "fewer_levels_are_recoded": (xgb.Booster, "inplace_predict", drifting),
+    "early_stopping_knows_each_metric": (
+        xgb,
+        "train",
+        lambda real: lambda *args, **options: real(*args, **options, maximize=False),
+    ),
     "levels_are_recoded": (xgb.Booster, "inplace_predict", drifting),
     "cross_validation_matches_folds": (xgb.Booster, "eval", then(lambda line: line + "e1")),
     "estimator_can_be_searched": (xgb.Booster, "inplace_predict", then(lambda p: -p)),

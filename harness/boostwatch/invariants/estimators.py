@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.metrics import mean_absolute_error
 from sklearn.model_selection import GridSearchCV
 
-from boostwatch.invariants.setup import Setup, expect, expect_close, trees_of
+from boostwatch.invariants.setup import Setup, expect, expect_close, score_of, trees_of
 
 
 def _estimator(s: Setup, kind: str = "XGB", **more: Any) -> Any:
@@ -48,7 +48,7 @@ def estimator_survives_saving(s: Setup) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for form in ("json", "ubj"):
             fitted.save_model(f"{folder}/model.{form}")
-            copies[form] = type(fitted)(**s.categorical())
+            copies[form] = type(fitted)()
             copies[form].load_model(f"{folder}/model.{form}")
     for how, other in copies.items():
         expect_close(other.predict(fresh), fitted.predict(fresh), f"after {how} and before")
@@ -74,6 +74,21 @@ def estimator_continues(s: Setup) -> None:
     expect_close(found, s.margins(s.train(rounds=s.rounds + 2)), "a continued and a whole model")
 
 
+def estimator_passes_on_its_fields(s: Setup) -> None:
+    x, fresh = (s.contain(np.where(np.isnan(x), np.float32(-99), x)) for x in (s.x, s.fresh))
+    margin, offset, weight = (np.linspace(0, 1, len(y)) for y in (s.y, s.fresh_y, s.fresh_y))
+    more = {"base_margin_eval_set": [offset], "sample_weight_eval_set": [weight], "verbose": False}
+    fitted = _estimator(s, missing=-99)
+    fitted.fit(x, s.y, base_margin=margin, eval_set=[(fresh, s.fresh_y)], **more)
+    model = s.train(s.matrix(base_margin=margin))
+    held_out = s.plain(label=s.fresh_y, base_margin=offset, weight=weight)
+    found = fitted.predict(fresh, output_margin=True, base_margin=offset, iteration_range=(0, 2))
+    wanted = model[:2].predict(held_out, output_margin=True)
+    expect_close(found, wanted, "margins of the estimator and of xgboost.train")
+    (scores,) = fitted.evals_result()["validation_0"].values()
+    expect_close(scores[-1], score_of(model, held_out), "the estimator's score and the native one")
+
+
 def estimator_takes_functions(s: Setup) -> None:
     def squared(y: Any, predicted: Any) -> tuple[Any, Any]:
         return predicted - y, np.ones_like(y)
@@ -90,7 +105,7 @@ def estimator_takes_functions(s: Setup) -> None:
 def ranker_scores_a_frame(s: Setup) -> None:
     frame = s.contain(s.x).assign(qid=s.fields["qid"])
     fitted, matrix = _estimator(s, eval_metric="ndcg").fit(frame, s.y), s.matrix()
-    wanted = float(s.train(matrix, eval_metric="ndcg").eval(matrix).rpartition(":")[2])
+    wanted = score_of(s.train(matrix, eval_metric="ndcg"), matrix)
     expect_close(fitted.score(frame, s.y), wanted, "the ranker's score and the native NDCG", 1e-3)
 
 
@@ -123,8 +138,13 @@ def estimator_stops_early(s: Setup) -> None:
     found = fitted.best_iteration, len(scores)
     expect(found == (best, best + 4), f"round {best} is best, but it reports and ran {found}")
     wanted = s.margins(fitted.get_booster()[: best + 1])
-    found = fitted.predict(fresh, output_margin=True)
-    expect_close(found, wanted, "predictions after early stopping and those of the best round")
+    with tempfile.TemporaryDirectory() as folder:
+        fitted.save_model(f"{folder}/model.json")
+        loaded = type(fitted)()
+        loaded.load_model(f"{folder}/model.json")
+    for name, each in [("an early-stopped", fitted), ("a reloaded early-stopped", loaded)]:
+        found = each.predict(fresh, output_margin=True)
+        expect_close(found, wanted, f"predictions of {name} estimator and of its best round")
 
 
 def estimator_can_be_searched(s: Setup) -> None:

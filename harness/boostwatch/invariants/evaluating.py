@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import xgboost as xgb
 from scipy.special import gammaln
+from scipy.stats import gumbel_l, logistic, norm
 from sklearn import metrics
 
-from boostwatch.invariants.setup import Array, Model, Setup, expect, expect_close
+from boostwatch.invariants.setup import Array, Model, Setup, expect, expect_close, score_of
 
 
 def metric_matches_its_formula(s: Setup) -> None:
@@ -73,6 +74,37 @@ def _of_a_query(name: str, ranked: Array, params: dict[str, Any]) -> Any:
     return found / ideal if ideal else not name.endswith("-")
 
 
+def quantile_metric_matches_its_formula(s: Setup) -> None:
+    matrix = s.matrix()
+    for alphas in (np.array([0.8]), np.array([0.1, 0.5, 0.7])):
+        model = s.train(matrix, objective="reg:quantileerror", quantile_alpha=alphas)
+        gaps = s.y[:, None] - s.margins(model, s.x).reshape(len(s.y), -1)
+        wanted = np.average(gaps * (alphas - (gaps < 0)), 0, s.fields.get("weight")).mean()
+        expect_close(score_of(model, matrix), wanted, "the pinball loss and its formula", 1e-3)
+
+
+def survival_metrics_match_their_formulas(s: Setup) -> None:
+    """Every fourth row is known only to lie in an interval, or for Cox to last longer."""
+    times, is_open = np.exp(s.y), np.arange(len(s.y)) % 4 == 0
+    bounded = s.matrix(label=None, label_lower_bound=times, label_upper_bound=times * (1 + is_open))
+    for name, law in [("normal", norm), ("logistic", logistic), ("extreme", gumbel_l)]:
+        # As the default metric, or once training is over, XGBoost's ignores the distribution.
+        params = s.params | {"objective": "survival:aft", "eval_metric": "aft-nloglik"}
+        params |= {"aft_loss_distribution": name, "aft_loss_distribution_scale": 2}
+        model = xgb.Booster(params, [bounded])
+        model.update(bounded, 0)
+        logs = law(s.margins(model, s.x), 2)
+        within = logs.cdf(s.y + np.log(2)) - logs.cdf(s.y)
+        wanted = -np.log(np.where(is_open, within, logs.pdf(s.y) / times)).mean()
+        expect_close(score_of(model, bounded), wanted, f"{name} aft-nloglik and its formula", 2e-3)
+    signed = s.matrix(label=np.where(is_open, -times, times))
+    model = s.train(signed, objective="survival:cox")
+    margins = s.margins(model, s.x).astype(float)
+    at_risk = (times >= times[~is_open, None]) @ np.exp(margins)
+    wanted = (np.log(at_risk) - margins[~is_open]).mean()
+    expect_close(score_of(model, signed), wanted, "cox-nloglik and its formula", 2e-3)
+
+
 def evaluating_changes_nothing(s: Setup) -> None:
     matrix = s.matrix()
     evals = [(matrix, "own"), (s.plain(s.x, label=s.y, **s.fields), "copy")]
@@ -93,9 +125,18 @@ def early_stopping_finds_the_best(s: Setup) -> None:
     expect(picky.best_iteration == 0, f"min_delta let round {picky.best_iteration} be the best")
 
 
-def _stopped(s: Setup, scores: list[int], **options: Any) -> Model:
-    matrix, left = s.matrix(), list(scores)
-    options |= {"evals": [(matrix, "own")], "custom_metric": lambda *_: ("given", left.pop(0))}
+def early_stopping_knows_each_metric(s: Setup) -> None:
+    rising = ("auc", "aucpr", "map", "map@3", "ndcg", "ndcg@5", "pre@3")
+    for name in (*rising, "error", "mae", "mape", "aft-nloglik"):
+        found = _stopped(s, [2, 1, 3, 2], name, early_stopping_rounds=3).best_iteration
+        expect(found == 1 + (name in rising), f"of 2, 1, 3, 2, the best {name} is at {found}")
+
+
+def _stopped(s: Setup, scores: list[int], name: str = "given", **options: Any) -> Model:
+    """Only the last evaluation set may count, so the first gets worse and worse."""
+    matrix, left = s.matrix(), [x for n, score in enumerate(scores) for x in (n, score)]
+    options["evals"] = [(matrix, "first"), (matrix, "last")]
+    options["custom_metric"] = lambda *_: (name, left.pop(0))
     return xgb.train(s.params, matrix, len(scores), verbose_eval=False, **options)
 
 
@@ -138,6 +179,6 @@ def cross_validation_matches_folds(s: Setup) -> None:
     scores = []
     for fold in folds:
         train, test = (s.plain(s.x[part], label=s.y[part]) for part in fold)
-        scores.append(float(s.train(train).eval(test).rpartition(":")[2]))
+        scores.append(score_of(s.train(train), test))
     (found,) = (v[-1] for k, v in table.items() if k.startswith("test") and k.endswith("mean"))
     expect_close(found, np.mean(scores), "the score from cv and from training its folds")

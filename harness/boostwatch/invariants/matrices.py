@@ -87,6 +87,20 @@ def reference_gives_its_bins(s: Setup) -> None:
     expect_close(found, wanted, "margins from a QuantileDMatrix with a ref and from the rows")
 
 
+def binned_matrices_explain_alike(s: Setup) -> None:
+    options = {"nthread": 1} | s.categorical() | s.bins()
+    with tempfile.TemporaryDirectory() as folder:
+        for kind, more in [
+            (xgb.QuantileDMatrix, {}),
+            (xgb.ExtMemQuantileDMatrix, {"cache_prefix": f"{folder}/pages"}),
+        ]:
+            matrix = kind(_batches(s, **more), **options)
+            model = s.train(matrix, 2, max_depth=3)
+            found, wanted = (model.predict(m, pred_contribs=True) for m in (matrix, s.plain(s.x)))
+            del matrix
+            expect_close(found, wanted, f"SHAP values of a {kind.__name__} and a DMatrix", 1e-3)
+
+
 def _batches(s: Setup, **options: Any) -> Batches:
     """Three uneven ones, cut between queries."""
     edges = np.array([0, len(s.y) // 7, len(s.y) // 2])

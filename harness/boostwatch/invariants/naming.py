@@ -1,5 +1,8 @@
 """Columns and levels are known by their names."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import xgboost as xgb
 
@@ -48,13 +51,35 @@ def unseen_codes_go_left(s: Setup) -> None:
     expect_close(found, wanted, "margins of unseen categories and those of the saved trees")
 
 
-def levels_are_recoded(s: Setup) -> None:
-    model, frame = s.train(), s.contain(s.fresh)
-    wanted = on_host(model.inplace_predict(frame))
+def _reordered(frame: Any) -> Any:
     for name in frame.select_dtypes("category").columns:
         frame[name] = frame[name].cat.reorder_categories(frame[name].cat.categories[::-1])
+    return frame
+
+
+def levels_are_recoded(s: Setup) -> None:
+    model, frame = s.train(), _reordered(s.contain(s.fresh))
+    wanted = on_host(model.inplace_predict(s.contain(s.fresh)))
     what = "predictions with levels in another order and in that of training"
     expect_close(model.inplace_predict(frame), wanted, what)
     expect_close(model.predict(xgb.DMatrix(frame, **s.options)), wanted, what)
     for copy in (xgb.Booster(model_file=model.save_raw("json")), model[: s.rounds]):
         expect_close(copy.inplace_predict(frame), wanted, f"a copy's {what}")
+
+
+def fewer_levels_are_recoded(s: Setup) -> None:
+    model, frame = s.train(), s.contain(s.fresh[:5])
+    wanted = on_host(model.inplace_predict(frame))
+    for name in frame.columns:
+        frame[name] = frame[name].cat.remove_unused_categories()
+    what = "predictions without the unused levels and with them"
+    expect_close(model.inplace_predict(frame), wanted, what)
+    expect_close(model.predict(xgb.DMatrix(frame, **s.options)), wanted, what)
+
+
+def training_goes_on_with_recoded_levels(s: Setup) -> None:
+    start = s.train(rounds=2)
+    other = replace(s, contain=lambda values: _reordered(s.contain(values)))
+    matrices = other.matrix(feature_types=start.get_categories()), s.matrix()
+    found, wanted = (s.margins(xgb.train(s.params, m, 3, xgb_model=start)) for m in matrices)
+    expect_close(found, wanted, "models continued on levels in another order and in the same")

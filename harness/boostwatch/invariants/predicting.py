@@ -1,17 +1,22 @@
 """Every way to predict gives the same answer."""
 
+import itertools
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import xgboost as xgb
 
 from boostwatch.invariants.setup import (
+    Array,
     Setup,
+    child_of,
     expect,
     expect_close,
     expect_refusal,
     leaf_of,
     on_host,
+    paths_in,
     trees_of,
 )
 
@@ -75,6 +80,32 @@ def contributions_add_up(s: Setup) -> None:
     model = s.train()
     parts = model.predict(s.plain(), pred_contribs=True)
     expect_close(parts.sum(axis=-1), s.margins(model), "summed SHAP values and margins", 1e-3)
+
+
+def contributions_are_shapley_values(s: Setup) -> None:
+    """By their definition: what a column adds, averaged over the sets of columns known before."""
+    model, rows = s.train(rounds=2, max_depth=3), s.fresh[:4]
+    wanted = np.zeros(rows.shape)
+    for tree, (number, row) in itertools.product(trees_of(model), enumerate(rows)):
+        used = {tree["split_indices"][node] for path in paths_in(tree) for node in path[:-1]}
+        for column, size in itertools.product(used, range(len(used))):
+            gains = [
+                _expected(tree, row, {*known, column}) - _expected(tree, row, set(known))
+                for known in itertools.combinations(used - {column}, size)
+            ]
+            wanted[number, column] += np.mean(gains) / len(used)
+    found = model.predict(s.plain(rows), pred_contribs=True)[:, :-1]
+    expect_close(found, wanted, "SHAP values and their definition", 1e-3)
+
+
+def _expected(tree: dict[str, Any], row: Array, known: set[int], node: int = 0) -> Any:
+    children = [tree["left_children"][node], tree["right_children"][node]]
+    if children[0] == -1:
+        return tree["split_conditions"][node]
+    if tree["split_indices"][node] in known:
+        children = [child_of(tree, node, row)]
+    covers = [tree["sum_hessian"][child] for child in children]
+    return np.dot([_expected(tree, row, known, child) for child in children], covers) / sum(covers)
 
 
 def interactions_add_up(s: Setup) -> None:

@@ -29,6 +29,38 @@ def reloaded_model_matches(s: Setup) -> None:
         expect(other.num_boosted_rounds() == s.rounds, f"{how} changed the number of rounds")
 
 
+def older_models_load(s: Setup) -> None:
+    """A stump for each output, as 1.7 saves it."""
+    stump = {"left_children": [1, -1, -1], "right_children": [2, -1, -1], "default_left": [1, 0, 0]}
+    stump |= {"parents": [2**31 - 1, 0, 0], "split_indices": [0] * 3, "split_type": [0] * 3}
+    stump |= {f"categories{end}": [] for end in ("", "_nodes", "_segments", "_sizes")}
+    numbers = {name: [1.0] * 3 for name in ("base_weights", "loss_changes", "sum_hessian")}
+    width = {"num_feature": str(s.x.shape[1])}
+    sizes = {"tree_param": width | {"num_nodes": "3", "num_deleted": "0", "size_leaf_vector": "0"}}
+    for name, start, outputs, settings in [
+        ("binary:logistic", np.log(0.3 / 0.7), 1, {"reg_loss_param": {"scale_pos_weight": "1"}}),
+        ("count:poisson", np.log(0.3), 1, {"poisson_regression_param": {"max_delta_step": "0.7"}}),
+        ("multi:softprob", 0.3, 3, {"softmax_multiclass_param": {"num_class": "3"}}),
+    ]:
+        trees = [
+            stump | numbers | sizes | {"id": n, "split_conditions": [0.5, n + 1.0, -n - 1.0]}
+            for n in range(outputs)
+        ]
+        counts = {"num_parallel_tree": "1", "num_trees": str(outputs), "size_leaf_vector": "0"}
+        forest = {"gbtree_model_param": counts, "tree_info": [*range(outputs)], "trees": trees}
+        shape = width | {"num_class": str(outputs * (outputs > 1)), "num_target": "1"}
+        learner = {
+            "attributes": {},
+            "gradient_booster": {"model": forest, "name": "gbtree"},
+            "learner_model_param": shape | {"base_score": "3E-1", "boost_from_average": "1"},
+            "objective": {"name": name} | settings,
+        }
+        saved = bytearray(json.dumps({"learner": learner, "version": [1, 7, 6]}), "ascii")
+        found = s.margins(xgb.Booster({"nthread": 1}, model_file=saved), validate_features=False)
+        wanted = start + np.outer(np.where(s.fresh[:, 0] >= 0.5, -1, 1), np.arange(outputs) + 1)
+        expect_close(found.reshape(wanted.shape), wanted, f"{name}'s margins and those of 1.7")
+
+
 def configuration_survives(s: Setup) -> None:
     model = s.train()
     other = xgb.Booster(model_file=model.save_raw("ubj"))

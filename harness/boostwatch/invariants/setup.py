@@ -91,6 +91,10 @@ def on_host(array: Any) -> Array:
     return np.array(array.get() if hasattr(array, "__cuda_array_interface__") else array)
 
 
+def score_of(model: Model, matrix: Any) -> float:
+    return float(model.eval(matrix).rpartition(":")[2])
+
+
 def trees_of(model: Model) -> list[dict[str, Any]]:
     booster = json.loads(model.save_raw("json"))["learner"]["gradient_booster"]
     return list(booster.get("gbtree", booster)["model"]["trees"])
@@ -104,19 +108,23 @@ def paths_in(tree: dict[str, Any], node: int = 0) -> list[list[int]]:
     return [[node, *path] for child in (left, right) for path in paths_in(tree, child)]
 
 
+def child_of(tree: dict[str, Array], node: int, row: Array) -> int:
+    value = row[tree["split_indices"][node]]
+    if np.isnan(value):
+        goes_left = tree["default_left"][node]
+    elif tree["split_type"][node]:
+        at = tree["categories_nodes"].index(node)
+        start, size = tree["categories_segments"][at], tree["categories_sizes"][at]
+        goes_left = value not in tree["categories"][start : start + size]
+    else:
+        goes_left = value < np.float32(tree["split_conditions"][node])
+    return int(tree["left_children" if goes_left else "right_children"][node])
+
+
 def leaf_of(tree: dict[str, Array], row: Array) -> int:
     node = 0
     while tree["left_children"][node] != -1:
-        value = row[tree["split_indices"][node]]
-        if np.isnan(value):
-            goes_left = tree["default_left"][node]
-        elif tree["split_type"][node]:
-            at = tree["categories_nodes"].index(node)
-            start, size = tree["categories_segments"][at], tree["categories_sizes"][at]
-            goes_left = value not in tree["categories"][start : start + size]
-        else:
-            goes_left = value < np.float32(tree["split_conditions"][node])
-        node = tree["left_children" if goes_left else "right_children"][node]
+        node = child_of(tree, node, row)
     return node
 
 

@@ -50,9 +50,12 @@ def margins_continue_a_model(s: Setup) -> None:
 
 def weights_match_repeats(s: Setup) -> None:
     counts = np.arange(len(s.y)) % 3 + 1
-    repeated = s.matrix(s.x.repeat(counts, axis=0), label=s.y.repeat(counts))
-    # Splits of equal gain part the training rows alike, but not always others.
-    found, wanted = (s.margins(s.train(m), s.x) for m in (s.matrix(weight=counts), repeated))
+    # With few distinct gradients, unlike splits would gain the same, and rounding would choose.
+    start = np.random.RandomState(0).rand(len(s.y), s.params.get("num_class", 1))
+    x, y, margin = (values.repeat(counts, axis=0) for values in (s.x, s.y, start))
+    matrices = s.matrix(weight=counts, base_margin=start), s.matrix(x, label=y, base_margin=margin)
+    # Splits that part the training rows alike may not part others so.
+    found, wanted = (s.margins(s.train(matrix, base_score=0.5), s.x) for matrix in matrices)
     expect_close(found, wanted, "models from whole weights and from repeated rows", 1e-3)
 
 
@@ -134,6 +137,38 @@ def vector_leaves_learn(s: Setup) -> None:
     errors = np.std(found - np.c_[s.fresh_y, -s.fresh_y]), np.std(alone - s.fresh_y)
     expect(errors[0] < 1.1 * errors[1], "the error is {:.3g}; alone, {:.3g}".format(*errors))
     expect_close(model.inplace_predict(s.contain(s.fresh)), found, "in-place and DMatrix outputs")
+
+
+def vector_leaves_of_twins_match_one(s: Setup) -> None:
+    """Two equal targets double each gain, and change no split and no leaf."""
+    for params in [
+        {"eta": 0.6, "reg_lambda": 30, "reg_alpha": 5},
+        {"grow_policy": "lossguide", "max_leaves": 7},
+    ]:
+        params |= {"base_score": 0.5, "max_depth": 4}
+        twins = s.train(
+            s.matrix(label=np.c_[s.y, s.y]), multi_strategy="multi_output_tree", **params
+        )
+        found, alone = s.margins(twins, s.x), s.margins(s.train(**params), s.x)
+        expect_close(found, np.c_[alone, alone], f"vector and scalar leaves for {params}", 1e-3)
+
+
+def vector_leaves_are_explained(s: Setup) -> None:
+    model = s.train(s.matrix(label=np.c_[s.y, s.y[::-1]]), multi_strategy="multi_output_tree")
+    parts = model.predict(s.plain(), pred_contribs=True)
+    expect_close(parts.sum(axis=-1), s.margins(model), "summed SHAP values and margins", 1e-3)
+    splits = sum(dump.count("yes=") for dump in model.get_dump())
+    expect(sum(model.get_score().values()) == splits, "importances do not count the splits")
+
+
+def custom_objective_takes_several_targets(s: Setup) -> None:
+    targets = np.c_[s.y, s.y[::-1]]
+    matrix, params = s.matrix(label=targets), s.params | {"base_score": 0.5}
+    found, wanted = (
+        s.margins(xgb.train(params, matrix, s.rounds, obj=objective), s.x)
+        for objective in (lambda margin, _: (margin - targets, np.ones_like(margin)), None)
+    )
+    expect_close(found, wanted, "models from a custom and from the built-in squared error", 1e-3)
 
 
 def survival_is_learned(s: Setup) -> None:
