@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from boostwatch.builds.again import keep, ways_to_get
+from boostwatch.builds.again import keep
 from boostwatch.comparing import Comparer
 from boostwatch.context import Context
 from boostwatch.errors import BoostwatchError, Exit
@@ -25,6 +25,7 @@ from boostwatch.spec.metrics import Rule
 from boostwatch.spec.records import Build, Record, Run
 from boostwatch.store import StoredRun
 from boostwatch.supervisor.measuring import Supervisor
+from boostwatch.supervisor.stand_ins import standing_in_for
 from boostwatch.units import format_change, format_count
 
 
@@ -165,23 +166,17 @@ class Gate:
             metrics[suspect.planned.case.id].append(suspect.metric)
         planned = {suspect.planned.case.id: suspect.planned for suspect in suspects}
         matches = [Match.of(planned[key], names) for key, names in metrics.items()]
-        for spec in ways_to_get(build):
-            try:
-                supervising = context.supervising(spec)
-            except BoostwatchError as error:
-                context.listener.say(str(error))
-                continue
-            with supervising as base:
-                if base.build.can_stand_for(build):
-                    count = format_count(len(matches), "case")
-                    context.listener.say(f"Checking {count} in turns with {build.name}")
-                    Comparer(context, base, self._head).play(matches, cases)
-                    for match in matches:
-                        self._note_failure(match.planned, [bout.head for bout in match.bouts])
-                    settled = (match for match in matches if not match.has_failed)
-                    return {(f.case, f.metric): f for m in settled for f in m.verdicts.values()}
-        context.listener.say(f"{build.name} cannot be had again: judging by stored figures")
-        return {}
+        say = context.listener.say
+        with standing_in_for(build, context.supervising, say) as base:
+            if base is None:
+                say(f"{build.name} cannot be had again: judging by stored figures")
+                return {}
+            say(f"Checking {format_count(len(matches), 'case')} in turns with {build.name}")
+            Comparer(context, base, self._head).play(matches, cases)
+        for match in matches:
+            self._note_failure(match.planned, [bout.head for bout in match.bouts])
+        settled = (match for match in matches if not match.has_failed)
+        return {(f.case, f.metric): f for m in settled for f in m.verdicts.values()}
 
     def _alone(self, suspect: _Suspect, is_same_build: bool) -> Finding | None:
         planned, name = suspect.planned, suspect.metric

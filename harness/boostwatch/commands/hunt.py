@@ -28,7 +28,7 @@ from boostwatch.hunting.saving import suite_text
 from boostwatch.hunting.search import Hunt
 from boostwatch.hunting.space import Ground, inputs_on
 from boostwatch.hunting.trying import NAME, Trier
-from boostwatch.judge.outcomes import combined, exit_code, judge_outcome
+from boostwatch.judge.outcomes import combined, describe, exit_code, judge_outcome
 from boostwatch.machine import describe_machine
 from boostwatch.planning import gpu_problem
 from boostwatch.reporting import document, terminal, verdicts
@@ -36,7 +36,7 @@ from boostwatch.reporting.console import make_console, tell
 from boostwatch.scratch import scratch_folder
 from boostwatch.spec.cases import Device
 from boostwatch.spec.findings import Exhibit, Ruling
-from boostwatch.spec.records import Build, Problem, release_numbers
+from boostwatch.spec.records import Build, Problem, Record, release_numbers
 from boostwatch.store import Store
 from boostwatch.supervisor.measuring import Supervisor
 from boostwatch.units import format_count
@@ -87,8 +87,16 @@ def hunt(
                 if len(search.faults) >= search.enough:
                     break
                 kept = _CLUSTER_SHARE * budget * (ground is not grounds[-1])
+                earlier = len(search.records)
                 with trier.on(ground):
                     search.search(ground, deadline - kept)
+                if gap := _why_nothing_ran(search.records[earlier:]):
+                    tell(f"No case could run on {format_count(ground.devices, 'device')}: {gap}")
+                    codes.append(Exit.NOT_MEASURED)
+            if only and not search.records:
+                raise BadInputError(
+                    "--only matches no case that came up. Write a setting, such as input=pandas."
+                )
         except KeyboardInterrupt:
             codes.append(Exit.INTERRUPTED)
         found = {f"{NAME}-{n}": fault for n, fault in enumerate(search.faults.values(), start=1)}
@@ -137,10 +145,18 @@ def _can_use_dask(build: Build) -> bool:
     return bool(dask) and (build.release >= (3, 0, 2) or dask < (2024, 12))
 
 
+def _why_nothing_ran(records: Sequence[Record]) -> str | None:
+    problems = [record.problem for record in records if record.problem]
+    if len(problems) < len(records) or any(problem.blame == "xgboost" for problem in problems):
+        return None
+    return next((describe(problem) for problem in problems if problem.blame == "machine"), None)
+
+
 def _exhibit(name: str, fault: Fault, trier: Trier, builds: Sequence[Build]) -> Exhibit:
     planned = trier.plan(fault.table, name)
     assert planned
     record = structs.replace(fault.record, case=planned.case)
-    finding = judge_outcome(record, (), builds[0].version, builds[1].name if fault.base else None)
+    passed_on = builds[1].name if fault.base and not fault.base.problem else None
+    finding = judge_outcome(record, (), builds[0].version, passed_on)
     assert finding
     return Exhibit(finding, record)

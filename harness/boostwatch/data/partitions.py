@@ -50,6 +50,13 @@ def batches_of(work: Work, rows: range) -> list[tuple[int, int]]:
     return list(pairwise(dict.fromkeys(edges))) or [(rows.start, rows.stop)]
 
 
+def counts_to_reuse(work: Work) -> list[int]:
+    """For the check `reuse`: held-out rows to predict in turn, around one for each partition."""
+    count = work.partitions or work.devices
+    counts = dict.fromkeys([count + 1, 0, count - 1, 1, count, work.holdout_rows])
+    return [rows for rows in counts if rows <= work.holdout_rows]
+
+
 def _between_queries(work: Work, split: Split, edges: Sequence[int]) -> Sequence[int]:
     """A recipe's queries have one size, so its edges are between them already."""
     if work.dataset.recipe or work.dataset.task != "ranking":

@@ -4,15 +4,12 @@ import re
 from dataclasses import dataclass
 
 from boostwatch.hunting.space import Table
+from boostwatch.judge.outcomes import gist_of
 from boostwatch.spec.records import Problem, Record
 
 _REFUSAL = re.compile(
     r"not (yet |currently )?(implemented|supported)|(doesn't|does not|don't) support"
     r"|support\w* .*not (yet )?implemented|[Oo]nly .* (is|are) supported",
-)
-_PARTICULARS = re.compile(
-    r"\(ok in a fresh process.*| differ in .*|(?<=shape).*|`[^`]*`(?=\.$)|'[^']*'|\"[^\"]*\""
-    r"|\[[^\]]*\]|0x[0-9a-f]+|-?\b(nan|inf)\b|-?\d[\d.,e+-]*|/\S+"
 )
 
 
@@ -26,14 +23,15 @@ class Fault:
 
 def signature_of(head: Record, base: Record | None) -> str | None:
     """None unless it is a fault of `head`'s that `base` does not have."""
-    problem = head.problem
-    if not (problem and problem.blame == "xgboost") or (base and base.problem):
+    problem, before = head.problem, base and base.problem
+    if not (problem and problem.blame == "xgboost") or (before and _is_a_fault(before)):
         return None
     # What a build says that it cannot do is a fault only if another build can.
-    if base is None and problem.outcome == "error" and _REFUSAL.search(problem.cause):
-        return None
-    return _without_particulars(problem)
+    if _is_a_fault(problem) or (base and not before):
+        return f"{problem.outcome}: {gist_of(problem.cause)}"
+    return None
 
 
-def _without_particulars(problem: Problem) -> str:
-    return f"{problem.outcome}: {_PARTICULARS.sub('', problem.cause)[:120]}"
+def _is_a_fault(problem: Problem) -> bool:
+    is_refusal = problem.outcome == "error" and _REFUSAL.search(problem.cause)
+    return problem.blame == "xgboost" and not is_refusal

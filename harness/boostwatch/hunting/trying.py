@@ -1,14 +1,15 @@
 """Turns a hunt's tables into cases, and runs them on the builds."""
 
 import contextlib
-import itertools
-import re
+import json
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from boostwatch.errors import BadInputError
 from boostwatch.hunting.space import Ground, Table
 from boostwatch.planning import PlannedCase, plan_cases
+from boostwatch.spec.patterns import regex_of
 from boostwatch.spec.records import Record
 from boostwatch.spec.suite import expand
 from boostwatch.supervisor.measuring import Supervisor
@@ -18,24 +19,28 @@ _DRAWS_TO_MEET_ANY_SETTING = 2000
 _AGREEING = ("agreement", "reuse")
 
 
+class _NoMatchError(Exception):
+    pass
+
+
 class Trier:
     """`sides` are the build, and any base. Each has a twin, so that its cluster can stay up."""
 
     def __init__(self, sides: Sequence[tuple[Supervisor, Supervisor]], only: Sequence[str]) -> None:
         self._sides, self._machine = sides, sides[0][0].machine
-        self._only = [re.compile(re.escape(p).replace(r"\*", ".*")) for p in only]
-        self._unmatched, self._drawn = self._only, itertools.count()
+        self._only = [regex_of(pattern) for pattern in only]
+        self._draws_left = math.inf
 
     def __call__(self, table: Table) -> tuple[Record, Record | None] | None:
-        handles = [f"{key}={value}" for key, value in _flat(table)]
-        self._unmatched = [p for p in self._unmatched if not any(map(p.fullmatch, handles))]
-        if self._unmatched and next(self._drawn) > _DRAWS_TO_MEET_ANY_SETTING:
-            raise BadInputError("--only matches no case. Write a setting, such as input=pandas.")
-        if not all(any(map(pattern.fullmatch, handles)) for pattern in self._only):
-            return None
-        planned = self.plan(table)
+        settings = list(_settings(table))
+        is_wanted = all(any(map(pattern.fullmatch, settings)) for pattern in self._only)
+        planned = self.plan(table) if is_wanted else None
         if planned is None or self._sides[0][0].obstacle(planned):
+            self._draws_left -= 1
+            if not self._draws_left:
+                raise _NoMatchError
             return None
+        self._draws_left = math.inf
         head, *bases = (pair["devices" in table] for pair in self._sides)
         record = head.check(planned)
         is_faulty = record.problem and record.problem.blame == "xgboost"
@@ -53,7 +58,8 @@ class Trier:
 
     @contextlib.contextmanager
     def on(self, ground: Ground) -> Iterator[None]:
-        """Takes the machine's turn, and loads what the ground's cases need."""
+        """Takes the machine's turn, and loads what is needed. It gives up if no case comes up."""
+        self._draws_left = _DRAWS_TO_MEET_ANY_SETTING
         plain = {"dataset": "mixed", "device": ground.device, "rows": 1, "samples": 0}
         plain |= {"devices": ground.devices} if ground.devices > 1 else {}
         plans = [self.plan(plain | {"input": name}) for name in dict.fromkeys(ground.inputs)]
@@ -63,9 +69,15 @@ class Trier:
                 pair[ground.devices > 1].expect(cases)
                 for supervisor in pair:
                     stack.callback(supervisor.dismiss)
-            yield
+            with contextlib.suppress(_NoMatchError):
+                yield
 
 
-def _flat(table: Table) -> Iterator[tuple[str, object]]:
+def _settings(table: Table) -> Iterator[str]:
+    """Each as `key=value`, and a list for each of its items."""
     for key, value in table.items():
-        yield from value.items() if isinstance(value, dict) else [(key, value)]
+        if isinstance(value, dict):
+            yield from _settings(value)
+            continue
+        for item in value if isinstance(value, list) else [value]:
+            yield f"{key}={item if isinstance(item, str) else json.dumps(item)}"

@@ -1,5 +1,6 @@
 """Verdicts on how cases ended, and the exit code."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from msgspec import structs
@@ -15,10 +16,19 @@ _CODES: dict[Blame, Exit] = {
     "machine": Exit.NOT_MEASURED,
     "nobody": Exit.PASSED,
 }
+_PARTICULARS = re.compile(
+    r"\(ok in a fresh process.*| differ in .*|(?<=shape).*|`[^`]*`(?=\.$)|'[^']*'|\"[^\"]*\""
+    r"|\[[^\]]*\]|0x[0-9a-f]+|-?\b(nan|inf)\b|-?\d[\d.,e+-]*|/\S+"
+)
 
 
 def describe(problem: Problem) -> str:
     return f"{problem.outcome}{f' in {problem.phase}' if problem.phase else ''}: {problem.cause}"
+
+
+def gist_of(cause: str) -> str:
+    """Without the numbers, names and shapes that differ between sightings of one fault."""
+    return _PARTICULARS.sub("", cause)[:120]
 
 
 def judge_outcome(

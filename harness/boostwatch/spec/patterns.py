@@ -12,7 +12,7 @@ def select(labels: Collection[str], patterns: Sequence[str], source: str) -> set
     """Whole names, labels or axes are matched; if none is, then any part of a label."""
     chosen = set() if patterns else set(labels)
     for pattern in patterns:
-        regex = _compiled(label_in(pattern))
+        regex = regex_of(label_in(pattern))
         if not (holding := set(filter(regex.search, labels))):
             names = dict.fromkeys(label.partition("[")[0] for label in labels)
             raise BadInputError(f"{source} {pattern!r} matches no case. {suggest(pattern, names)}")
@@ -20,7 +20,7 @@ def select(labels: Collection[str], patterns: Sequence[str], source: str) -> set
     return chosen
 
 
-def _compiled(pattern: str) -> re.Pattern[str]:
+def regex_of(pattern: str) -> re.Pattern[str]:
     """Only the last star may give back what it took, or a few of them could take hours."""
     first, *rest = (re.escape(part).replace(r"\?", ".") for part in pattern.split("*"))
     stars = [*(f"(?>.*?{part})" for part in rest[:-1]), *(f".*{part}" for part in rest[-1:])]

@@ -58,7 +58,7 @@ def from_exception(raised: Raised, phase: Phase) -> Problem:
     said = "\n".join([*raised.types, raised.message.partition("Stack trace:")[0]])
     if _DISK_FULL.search(said):
         return _full_disk(phase, raised.traceback)
-    outcome = _memory_outcome(said) or "error"
+    outcome = memory_outcome(said) or "error"
     blame = Problem.blame_in(phase)
     if outcome == "error" and blame == "xgboost" and _BAD_PARAMETER.search(said):
         blame = "suite"
@@ -89,7 +89,7 @@ def from_exit(code: int, log: str, phase: Phase, kernel_ran_out: bool) -> Proble
     last_words = marker + thrown.partition("Fatal Python")[0] if marker else "".join(lines[-1:])
     if _DISK_FULL.search(last_words):
         return _full_disk(phase, log)
-    outcome = None if code == -signal.SIGSEGV else _memory_outcome(last_words)
+    outcome = None if code == -signal.SIGSEGV else memory_outcome(last_words)
     cause += _position(log) + (f": {_telling_text(last_words)}" if last_words else "")
     return ended(outcome or "crash", cause, phase, log)
 
@@ -139,7 +139,7 @@ def _tail(log: str) -> str:
     return without_secrets(log)[-_LOG_CHARACTERS:]
 
 
-def _memory_outcome(said: str) -> Outcome | None:
+def memory_outcome(said: str) -> Outcome | None:
     sizes = [parse_bytes(*found) for found in _REQUESTED.findall(said)]
     if _OVERFLOWED.search(said) or any(size >= ABSURD_BYTES for size in sizes):
         return "overflow"

@@ -85,10 +85,27 @@ def check_planted(work: Work, predictions: Array) -> None:
         )
 
 
+def share_of(rank: int, work: Work) -> float:
+    return max(len(training_range(rank, work)) / max(work.rows, 1), 1 / work.devices)
+
+
+def most_for_a_share(share: float, total: int) -> float:
+    return _MOST_OVER_SHARE * share * total + _SLACK
+
+
+def most_for_a_second_run(first: int) -> float:
+    return _MOST_GROWTH * first + _SLACK
+
+
+def most_for_the_driver(work: Work) -> int:
+    """It does not depend on the training rows."""
+    predictions = int(np.prod(scoring.expected_shape(work, work.holdout_rows)))
+    return _DRIVER_BYTES + _DRIVER_BYTES_PER_PREDICTION * predictions
+
+
 def check_balance(work: Work, peaks: Sequence[int]) -> None:
     for rank, peak in enumerate(peaks):
-        share = max(len(training_range(rank, work)) / max(work.rows, 1), 1 / work.devices)
-        if peak > _MOST_OVER_SHARE * share * sum(peaks) + _SLACK:
+        if peak > most_for_a_share(share := share_of(rank, work), sum(peaks)):
             wrong(
                 "train",
                 f"device {rank} held {format_bytes(peak)} of all {format_bytes(sum(peaks))}, "
@@ -97,7 +114,7 @@ def check_balance(work: Work, peaks: Sequence[int]) -> None:
 
 
 def check_second_run(place: str, first: int, second: int) -> None:
-    if second > _MOST_GROWTH * first + _SLACK:
+    if second > most_for_a_second_run(first):
         wrong(
             "train",
             f"a second run needed {format_bytes(second)} of {place} memory, "
@@ -106,9 +123,7 @@ def check_second_run(place: str, first: int, second: int) -> None:
 
 
 def check_driver(work: Work, peak: int) -> None:
-    """The bound does not depend on the training rows."""
-    predictions = int(np.prod(scoring.expected_shape(work, work.holdout_rows)))
-    if peak > (bound := _DRIVER_BYTES + _DRIVER_BYTES_PER_PREDICTION * predictions):
+    if peak > (bound := most_for_the_driver(work)):
         wrong(
             "train",
             f"the driver's memory grew by {format_bytes(peak)}, "
