@@ -131,3 +131,13 @@ def test_data_larger_than_the_gpu_is_streamed(tmp_path):
     assert done.cases["a"]["batch_rows"] == 2**28 // 500
     assert done.value("a", "device_footprint") < gpu["memory"] / 2
     assert done.value("a", "auc") > 0.8
+
+
+def test_untimed_cases_of_two_builds_take_turns_in_one_process_each(tmp_path):
+    log = tmp_path / "log"
+    note = f"import os; rows > 512 and open('{log}', 'ab', buffering=0).write(b'%d ' % os.getpid())"
+    base, head = (inject(tmp_path / side, {None: note}) for side in "ab")
+    suite = write_suite(tmp_path, {"a": {"seed": list(range(40))}}, device="cuda", samples=0)
+    assert boostwatch(tmp_path, "compare", base, head, "--suite", suite).code == 0
+    calls = log.read_text().split()
+    assert (calls, len(set(calls))) == (calls[:2] * 40, 2)

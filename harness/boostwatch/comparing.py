@@ -21,8 +21,8 @@ from boostwatch.supervisor.measuring import Supervisor
 
 LEAST_BUDGET, LONG_BUDGET = 120.0, 420.0
 BUDGET_ROUNDS = 6, 12
-"""Without a budget, a comparison takes up to so many times its first bout of every case: the first
-number in any event, and the second within LONG_BUDGET."""
+"""Without a budget, the cases that one bout leaves open get up to so many times as long as it took
+them: the first number in any event, and the second while the whole stays within LONG_BUDGET."""
 _MOST_ROUNDS_IN_LANES = LOOKS[6]
 
 
@@ -111,12 +111,11 @@ class _Play:
         context, pending = self.context, list(pending)
         for side in (self.base, self.head):
             side.expect([match.planned for match in pending])
-        began = time.monotonic()
         end = self.started + context.budget if context.budget else None
         while pending:
             match, now = min(pending, key=lambda match: match.claim), time.monotonic()
             if match.bouts:
-                end = end or began + _default_budget(now - began)
+                end = end or self._default_end(now, sum(match.seconds for match in pending))
                 if now >= min(end, context.deadline):
                     break
             left = end and end - now
@@ -127,12 +126,11 @@ class _Play:
             if match.is_settled:
                 pending.remove(match)
 
+    def _default_end(self, now: float, first_round: float) -> float:
+        fewest, most = (now + (rounds - 1) * first_round for rounds in BUDGET_ROUNDS)
+        return max(now - first_round + LEAST_BUDGET, fewest, min(most, self.started + LONG_BUDGET))
+
     def _add(self, match: Match, bout: Bout, keep: Callable[[Bout], None]) -> None:
         keep(bout)
         match.add(bout, self.cases)
         self.open_matches -= match.is_settled
-
-
-def _default_budget(first_round: float) -> float:
-    fewest, most = (rounds * first_round for rounds in BUDGET_ROUNDS)
-    return max(LEAST_BUDGET, fewest, min(most, LONG_BUDGET))

@@ -9,6 +9,7 @@ def modules_for(work: Work) -> list[str]:
     """They are slow to import, and safe to import before a fork."""
     wanted = {
         "boostwatch.data.cuda": work.device == "cuda",
+        "boostwatch.worker.gpu": work.device == "cuda",
         "boostwatch.engines.dask_collections": work.engine == "dask",
         "boostwatch.engines.warm_generator": work.engine == "dask" and work.device == "cpu",
         "boostwatch.engines.ray_team": work.engine == "ray",
