@@ -11,6 +11,7 @@ _MODULES = {
     **{name: f"commands.{name}" for name in _COMMANDS.split()},
     **dict.fromkeys(["BadInputError", "BoostwatchError", "CannotMeasureError", "Exit"], "errors"),
     "Completed": "commands.calling",
+    "Inputs": "spec.workloads",
 }
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from boostwatch.errors import BoostwatchError as BoostwatchError
     from boostwatch.errors import CannotMeasureError as CannotMeasureError
     from boostwatch.errors import Exit as Exit
+    from boostwatch.spec.workloads import Inputs as Inputs
 else:
 
     def __getattr__(name):

@@ -98,6 +98,9 @@ class Gate:
         # What the machine lacks today is no fault of a build that has not changed.
         if record.problem and record.problem.blame == "machine" and passed:
             passed = None if passed.build.fingerprint == self._head.build.fingerprint else passed
+        # Nor is a workload's failure, such as for a file that it reads.
+        if record.problem and record.problem.blame == "suite" and passed:
+            passed = None if passed.build.identity == self._head.build.identity else passed
         version = self._result.run.build.version
         return judge_outcome(record, planned.known, version, passed.build.name if passed else None)
 

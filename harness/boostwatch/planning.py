@@ -48,7 +48,8 @@ class PlannedCase(Struct, frozen=True):
         work = self.case.work
         is_measured = self.is_timed or work.checks_memory or work.probe
         sets_up = work.allocator != "default" or work.device_budget or self.memory_limit
-        return work.engine == "local" and not (is_measured or sets_up or self.need.device > 2**31)
+        needs_its_own = is_measured or sets_up or work.workload or self.need.device > 2**31
+        return work.engine == "local" and not needs_its_own
 
     @property
     def limits(self) -> tuple[float, int | None]:

@@ -84,6 +84,7 @@ class Resolver:
             oddity=None if settings.oddity == "none" else settings.oddity,
             predict=None if settings.predict == "in_place" else settings.predict,
             invariant=settings.invariant,
+            workload=bench.workload,
         )
         budget = size_of(bench, "device_budget", work, least=2**30)
         work = msgspec.structs.replace(
@@ -141,7 +142,7 @@ class Resolver:
         """Streams what would not fit whole."""
         is_kept_whole = bench.settings.batch_rows == "whole" and work.matrix == "quantile"
         asked = None if is_kept_whole else size_of(bench, "batch_rows", work, least=1)
-        can_stay = is_kept_whole or work.capacity or self._fits(work)
+        can_stay = is_kept_whole or work.capacity or work.workload or self._fits(work)
         is_whole = work.matrix == "plain" or (work.matrix == "quantile" and can_stay)
         if asked is None and (is_whole or is_taxi(bench.source)):
             return None

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from boostwatch.reporting.document import Document
 
 Place = str | os.PathLike[str]
 Places = Place | Sequence[Place] | None
+SuiteOrBench = Place | Mapping[str, Any]
 Words = str | Sequence[str] | None
 
 

@@ -14,6 +14,7 @@ from boostwatch.commands.calling import (
     Completed,
     Place,
     Places,
+    SuiteOrBench,
     Words,
     unless_interrupted,
 )
@@ -98,7 +99,7 @@ class Contest:
         ]
         builds, machine = (comparer.base.build, comparer.head.build), self._frame.context.machine
         bouts = {match.planned.case.id: match.bouts for match in self.matches}
-        suite = self._frame.context.suite.argument
+        suite = self._frame.context.suite.argument or self._frame.context.suite.name
         return report_of_comparison(code, suite, builds, machine, bouts, findings, gaps, notes)
 
 
@@ -124,7 +125,7 @@ def compare(
     base: Place,
     head: Place,
     *,
-    suite: Place = "default",
+    suite: SuiteOrBench = "default",
     only: Words = None,
     results: Place = "results",
     budget: float | None = None,

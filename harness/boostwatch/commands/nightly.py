@@ -10,6 +10,7 @@ from boostwatch.commands.calling import (
     Completed,
     Place,
     Places,
+    SuiteOrBench,
     Words,
     check_number,
 )
@@ -25,7 +26,7 @@ _MEASURED_BY, _CONFIRMED_BY = 0.6, 0.85
 
 
 def nightly(
-    suite: Place = "default",
+    suite: SuiteOrBench = "default",
     *,
     xgboost: Place | None = None,
     only: Words = None,

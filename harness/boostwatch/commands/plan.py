@@ -1,23 +1,21 @@
 """boostwatch plan"""
 
-import os
 from pathlib import Path
 from typing import TextIO
 
-from boostwatch.commands.calling import Completed, Place, Words, texts
-from boostwatch.commands.shared import machine_for
+from boostwatch.commands.calling import Completed, Place, SuiteOrBench, Words
+from boostwatch.commands.shared import machine_for, suite_named
 from boostwatch.errors import Exit
 from boostwatch.planning import plan_cases
 from boostwatch.reporting import document
 from boostwatch.reporting.console import make_console, tell
 from boostwatch.reporting.plan import prediction_for, print_plan
 from boostwatch.sizing.stored import recall_model
-from boostwatch.spec.suite import load_suite
 from boostwatch.store import Store
 
 
 def plan(
-    suite: Place = "default",
+    suite: SuiteOrBench = "default",
     *,
     only: Words = None,
     results: Place = "results",
@@ -25,7 +23,7 @@ def plan(
     summary: TextIO | None = None,
 ) -> Completed:
     """Lists the cases, the memory that they need, and what would be skipped."""
-    loaded = load_suite(os.fspath(suite), texts(only))
+    loaded = suite_named(suite, only)
     machine = machine_for(loaded, scheduler)
     cases = plan_cases(loaded.benches, machine)
     model, version = recall_model(Store(Path(results), tell), machine)

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shutil
 from pathlib import Path
 from typing import TextIO
 
@@ -20,11 +21,13 @@ from boostwatch.machine import describe_machine
 from boostwatch.reporting.bug import render_bug_report
 from boostwatch.reporting.console import make_console, say, tell
 from boostwatch.reproducing.arrays import DATA_FILE
+from boostwatch.reproducing.calls import WORKLOAD_FOLDER
 from boostwatch.reproducing.script import script_for
 from boostwatch.reproducing.sources import Subject, latest_faults
 from boostwatch.reproducing.trying import try_script
 from boostwatch.spec.cases import label_in, work_in
 from boostwatch.spec.records import Build
+from boostwatch.spec.workloads import Workload
 from boostwatch.store import Store
 from boostwatch.supervisor.measuring import Supervisor
 from boostwatch.supervisor.turns import sole_use
@@ -62,6 +65,8 @@ def repro(
             script.write_text(text)
             if saved:
                 np.savez_compressed(folder / DATA_FILE, **saved)
+            if work.workload:
+                _copy(work.workload, folder / WORKLOAD_FOLDER)
             with sole_use(
                 machine.gpus[0] if work.device == "cuda" and machine.gpus else None, tell
             ):
@@ -75,11 +80,19 @@ def repro(
         say(console, line, "" if trial.is_shown else "yellow")
         if not work.dataset.recipe:
             say(console, f"  It comes with rows of {work.dataset.name}: look before you share it.")
+        if work.workload:
+            say(console, "  It comes with your workload's code: look before you share it.")
         paths = {"script": str(script), "report": str(report), "shown": trial.is_shown}
         entries.append({"case": finding.case, "metric": finding.metric} | paths)
     code = Exit.PASSED if all(entry["shown"] for entry in entries) else Exit.NOT_MEASURED
     findings = [subject.exhibit.finding for subject in subjects]
     return Completed(code, {"cases": [], "findings": findings, "scripts": entries})
+
+
+def _copy(workload: Workload, folder: Path) -> None:
+    for name in workload.sums.keys() - workload.changed_files():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(Path(workload.folder, name), folder / name)
 
 
 def _name(subject: Subject) -> str:

@@ -8,6 +8,7 @@ from boostwatch.commands.calling import (
     Completed,
     Place,
     Places,
+    SuiteOrBench,
     Words,
     texts,
     unless_interrupted,
@@ -23,7 +24,7 @@ from boostwatch.running import Result, Runner
 
 
 def run(
-    suite: Place = "default",
+    suite: SuiteOrBench = "default",
     *,
     xgboost: Places = None,
     only: Words = None,

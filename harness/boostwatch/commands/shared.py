@@ -1,9 +1,10 @@
 """The frame around the commands that measure."""
 
 import contextlib
+import inspect
 import os
 import sys
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterator, Mapping, Sized
 from pathlib import Path
 from typing import TextIO
 
@@ -14,6 +15,7 @@ from boostwatch.builds.specs import BuildSpec, parse_build
 from boostwatch.commands.calling import (
     Place,
     Places,
+    SuiteOrBench,
     Words,
     check_number,
     paths,
@@ -29,11 +31,36 @@ from boostwatch.reporting.files import check_places, write_reports
 from boostwatch.reporting.model import Report
 from boostwatch.reporting.progress import ProgressReport
 from boostwatch.spec.records import Machine
-from boostwatch.spec.suite import Suite, load_suite
+from boostwatch.spec.suite import Suite, load_suite, suite_of_bench
+from boostwatch.spec.workloads import IN_WORKLOAD
 from boostwatch.store import Store
 
 
+def suite_named(suite: SuiteOrBench, only: Words) -> Suite:
+    if not isinstance(suite, Mapping):
+        return load_suite(os.fspath(suite), texts(only))
+    return suite_of_bench(msgspec.to_builtins(dict(suite), enc_hook=_as_in_a_file), texts(only))
+
+
+def _as_in_a_file(value: object) -> str:
+    if isinstance(value, os.PathLike):
+        return str(Path(value))
+    if not callable(value):
+        raise BadInputError(f"A bench cannot hold {value!r}. Use Python's own numbers and text.")
+    function = inspect.unwrap(value)
+    is_plain = inspect.isfunction(function) and function.__qualname__.isidentifier()
+    if not (is_plain and Path(file := inspect.getfile(function)).is_file()):
+        raise BadInputError(
+            f"A worker cannot load {value!r}. Define it with def, at the top level of a .py file."
+        )
+    return f"{os.path.relpath(file)}:{function.__name__}"
+
+
 def build_named(build: Place) -> BuildSpec:
+    if IN_WORKLOAD in os.environ:  # it would wait for the run that is waiting for it
+        raise BadInputError(
+            'a workload\'s file starts boostwatch. Put that under `if __name__ == "__main__":`'
+        )
     forget_lookups()
     return parse_build(os.fspath(build))
 
@@ -57,7 +84,7 @@ def machine_for(suite: Suite, scheduler: str | None) -> Machine:
 class Frame:
     def __init__(
         self,
-        suite: Place,
+        suite: SuiteOrBench,
         only: Words,
         results: Place,
         reports: Places,
@@ -76,7 +103,7 @@ class Frame:
         """For the JSON document."""
         self.console = make_console(summary)
         self._progress = ProgressReport(make_console(sys.stderr))
-        loaded, replace = load_suite(os.fspath(suite), texts(only)), msgspec.structs.replace
+        loaded, replace = suite_named(suite, only), msgspec.structs.replace
         if samples is not None:
             benches = [
                 replace(bench, settings=replace(bench.settings, samples=samples))

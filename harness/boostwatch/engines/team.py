@@ -45,8 +45,7 @@ class Team(ABC):
 
     def train(self) -> bool:
         """Whether there is a model."""
-        self._in_phase("train", lambda station: station.steps.train())
-        return True
+        return all(self._in_phase("train", lambda station: station.steps.train()))
 
     def predict(self, rows: int | None = None) -> Array:
         """The held-out rows, or the first `rows` of them, partitioned anew."""

@@ -17,7 +17,7 @@ from boostwatch.units import format_bytes
 
 def prediction_for(work: Work, model: Model) -> Document | None:
     """Under the names of the metrics. Like those, it is for the fullest device."""
-    if work.probe or work.capacity:
+    if work.probe or work.capacity or work.workload:
         return None
     sizes = model.sizes(work)
     predicted: Document = {name: int(size) for name, size in sizes.items() if "_peak" in name}

@@ -1,6 +1,6 @@
 """A case's calls to XGBoost, as source code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from boostwatch.data import forms
 from boostwatch.data.containers import FRAMES, kinds_of
@@ -8,6 +8,8 @@ from boostwatch.data.partitions import Partition, batches_of, cut
 from boostwatch.reproducing.arrays import Arrays
 from boostwatch.spec.cases import DEVICE_INPUTS, Work
 from boostwatch.worker import arguments
+
+WORKLOAD_FOLDER = "workload"
 
 
 @dataclass
@@ -51,6 +53,22 @@ def local_calls(work: Work, arrays: Arrays) -> Calls:
         each = "model.predict(xgb.DMatrix(part))"
     train = f"xgb.train(params, matrix, {work.rounds}{evals})"
     return Calls(setup, matrix, train, f"[{each} for part in parts]", [p.rows for p in held_out])
+
+
+def workload_calls(work: Work, arrays: Arrays) -> Calls:
+    assert work.workload
+    path = f"Path(__file__).with_name({WORKLOAD_FOLDER!r}) / {work.workload.file!r}"
+    setup = [
+        f"workload = load_function({path}, {work.workload.function!r})",
+        f"training = {_fields(work, arrays, 'x', '')}",
+        f"evaluation = {_fields(work, arrays, 'fresh', '')}",
+        "rows = [training.get(name) for name in ('data', 'label', 'weight', 'qid')]",
+        "rows += [evaluation['data'], evaluation['label']]",
+        "parts = [evaluation['data']]",
+    ]
+    inputs = f"*rows, dict(params), {work.rounds}, {arguments.plain_options(work, arrays.columns)}"
+    train = f"booster_of(workload(Inputs({inputs})))"
+    return replace(local_calls(work, arrays), setup=setup, matrix="None", train=train)
 
 
 def cluster_calls(work: Work, arrays: Arrays) -> Calls:

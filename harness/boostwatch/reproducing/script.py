@@ -7,7 +7,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from boostwatch.reproducing.arrays import Arrays, arrays_of
-from boostwatch.reproducing.calls import Calls, cluster_calls, containing, local_calls
+from boostwatch.reproducing.calls import (
+    Calls,
+    cluster_calls,
+    containing,
+    local_calls,
+    workload_calls,
+)
 from boostwatch.reproducing.excerpts import Excerpts
 from boostwatch.spec.cases import DEVICE_INPUTS, Work
 from boostwatch.spec.findings import OUTCOME, Exhibit
@@ -40,6 +46,7 @@ def script_for(exhibit: Exhibit, builds: Sequence[Build]) -> Script:
     if problem and problem.outcome == "hang":
         seconds = max((exhibit.head.limits or (0,))[0], _HANG_SECONDS)
         body.append(f"faulthandler.dump_traceback_later({seconds:g}, exit=True)")
+    modules += ["worker.workloads"] * bool(work.workload)
     if work.probe:
         body += _probing(work)
     else:
@@ -117,13 +124,18 @@ def _holding(work: Work, arrays: Arrays) -> list[str]:
 def _passing(work: Work, metric: str, arrays: Arrays) -> list[str]:
     # A script sees only its own process's memory, so that is shown without a cluster.
     is_spread = work.engine != "local" and metric.endswith((OUTCOME, "_time", "loss"))
-    calls = (cluster_calls if is_spread else local_calls)(work, arrays)
+    calls_of = workload_calls if work.workload else cluster_calls if is_spread else local_calls
+    calls = calls_of(work, arrays)
     steps = [f"matrix = {calls.matrix}", f"model = {calls.train}"]
     using = calls.predict
     if work.predict:
         rows = "contain(fresh[:1])" if work.predict.endswith("_rows") else "parts[0]"
         calls.setup.append(f"used = {rows}, {arguments.plain_options(work, arrays.columns)}")
         using = f"{work.predict}(model, *used)"
+    if metric == OUTCOME and work.workload:
+        # A worker calls it several times, and a fault may need that.
+        again = ["for _ in range(3):", f"    model = {calls.train}", f"    model and {using}"]
+        return [*calls.setup, *again]
     if metric == OUTCOME:
         return [
             *calls.setup,

@@ -17,6 +17,7 @@ _TURNS = 3
 _LEAST_SHARE = 0.33
 """Of the finding's change, for a script to have shown it."""
 _TIMEOUT = 900
+_BENCH = re.compile(r'^.*?: bench ".*?": ')
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ def try_script(script: Path, subject: Subject, sides: Sequence[Installation | No
     finding, (head, *others) = subject.exhibit.finding, sides
     if head is None:
         return Trial(False, [], f"{subject.head.name} cannot be had here")
+    workload = subject.exhibit.head.case.work.workload
+    if changed := workload and workload.changed_files():
+        return Trial(False, [], f"{changed[0]} has changed since it was measured")
     present = [head, *filter(None, others)]
     if problem := subject.exhibit.head.problem if finding.metric == OUTCOME else None:
         (code, output), *rest = ended = [_run(script, side) for side in present]
@@ -69,7 +73,7 @@ def _tells_of(problem: Problem, code: int, output: str) -> bool:
         "wrong": "AssertionError",
         "hang": "Timeout (",
         "crash": "Fatal Python error",
-        "error": problem.cause.partition(":")[0],
+        "error": _BENCH.sub("", problem.cause).partition(":")[0],
     }
     # Dask raises whichever worker's error reaches it first.
     is_a_peer_s = LOST_PEER.search(output) is not None

@@ -80,10 +80,10 @@ def read_question(
             fallback_rows=None,
         )
         for bench in suite.benches
-        if not bench.settings.probe
+        if not (bench.settings.probe or bench.workload)
     ]
     if not benches:
-        raise BadInputError(f"{suite_name}: these cases are all probes, which hold no rows")
+        raise BadInputError(f"{suite_name}: these cases are all probes or workloads")
     # Under a name of its own, or `run` would take these cases for the suite's.
     return Question(structs.replace(suite, name=f"capacity-of-{suite.name}", benches=benches), size)
 

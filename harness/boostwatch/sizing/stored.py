@@ -23,7 +23,7 @@ def recall_model(store: Store, machine: Machine) -> tuple[Model, str | None]:
             text = path.read_bytes()
         for record in filter(None, store.entries(path, text, Record)):
             work = record.case.work
-            if "host_peak" in record.metrics:
+            if "host_peak" in record.metrics and not work.workload:
                 model.learn(work, {name: m.value for name, m in record.metrics.items()})
             for attempt in record.attempts:
                 if attempt.sizes:

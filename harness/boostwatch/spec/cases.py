@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from boostwatch.spec.datasets import Dataset
 from boostwatch.spec.variants import Oddity, Way
+from boostwatch.spec.workloads import Workload
 
 Device = Literal["cpu", "cuda"]
 Engine = Literal["local", "dask", "ray"]
@@ -88,6 +89,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
     oddity: Oddity | None = None
     predict: Way | None = None
     invariant: str | None = None
+    workload: Workload | None = None
 
     @property
     def uses_collections(self) -> bool:
@@ -106,7 +108,10 @@ class Work(Struct, frozen=True, omit_defaults=True):
 
     def identity(self) -> str:
         # A dataset's name and description may change without changing its rows.
-        return digest(msgspec.to_builtins(self) | {"dataset": self.dataset.fingerprint})[:10]
+        fields = msgspec.to_builtins(self) | {"dataset": self.dataset.fingerprint}
+        if self.workload:
+            del fields["workload"]["folder"]
+        return digest(fields)[:10]
 
 
 class Case(Struct, frozen=True):

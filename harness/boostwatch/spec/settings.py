@@ -28,6 +28,10 @@ Size = int | float | str
 # Parameters that would contradict a key of the bench, and the key to use.
 _RESERVED_PARAMS = {"device": "device", "gpu_id": "device"}
 _BLURS_ONE_ROW = re.compile(r"min_child_weight|min_split_loss|gamma|(col|sub)sample|(reg_)?alpha")
+_NOT_WITH_A_WORKLOAD = (
+    *("devices", "partitions", "layout", "matrix", "batch_rows", "evaluate", "predict"),
+    *("checks", "invariant", "probe", "signal_from", "capacity"),
+)
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -65,6 +69,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     oddity: Oddity | Literal["none"] = "none"
     predict: Way | Literal["in_place"] = "in_place"
     invariant: str | None = None
+    workload: str | None = None
     only_on: Device | None = None
     optional: bool = False
     combine: Literal["all", "pairwise"] = "all"
@@ -99,6 +104,14 @@ def check_settings(settings: Settings, where: str) -> None:
     params = settings.params
     if not settings.name.isprintable():
         raise refuse(f"`name` cannot be {settings.name!r}. Remove the control characters.")
+    if settings.workload is not None:
+        plain = Settings(settings.name, settings.dataset)
+        unfit = [k for k in _NOT_WITH_A_WORKLOAD if getattr(settings, k) != getattr(plain, k)]
+        if unfit or settings.chosen_engine != "local":
+            raise refuse(
+                f"`{[*unfit, 'engine'][0]}` cannot be set with a `workload`, which gets whole data "
+                "in one process, and makes its own matrix and checks"
+            )
     if settings.engine == "local" and settings.devices > 1:
         raise refuse('`engine` cannot be "local" with several `devices`. Did you mean "dask"?')
     if settings.device == "cpu" and settings.input in DEVICE_INPUTS:

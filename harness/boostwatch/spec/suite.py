@@ -4,8 +4,10 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeGuard
+from urllib.parse import quote
 
 import msgspec
 from msgspec import Struct
@@ -21,6 +23,7 @@ from boostwatch.spec.pairwise import count_pairs, cover_pairs
 from boostwatch.spec.patterns import select
 from boostwatch.spec.settings import Settings, check_settings, for_taxi
 from boostwatch.spec.strict import convert, read_toml, refuse_unknown_keys, suggest
+from boostwatch.spec.workloads import Workload, read_workload
 
 MAX_CASES = 20_000
 MAX_EXPANDED_BYTES = 2**24
@@ -38,6 +41,7 @@ class Bench(Struct, frozen=True):
     """The file and table, for messages."""
     thresholds: dict[str, float]
     known: tuple[KnownFailure, ...] = ()
+    workload: Workload | None = None
 
     @property
     def label(self) -> str:
@@ -54,7 +58,16 @@ class Suite(Struct, frozen=True):
 
 def load_suite(name_or_path: str, only: Sequence[str] = ()) -> Suite:
     path = _locate(name_or_path)
-    document = read_toml(path)
+    return _suite_in(read_toml(path), path, only, name_or_path)
+
+
+def suite_of_bench(table: dict[str, Any], only: Sequence[str]) -> Suite:
+    """As if it stood alone in a file named after it, so that no other's history takes it in."""
+    path = Path(f"bench-{quote(str(table.get('name')), safe='')}.toml")
+    return _suite_in({"bench": [table]}, path, only, "")
+
+
+def _suite_in(document: dict[str, Any], path: Path, only: Sequence[str], argument: str) -> Suite:
     refuse_unknown_keys(document, ["bench", "defaults", "known_failure"], str(path))
     tables = document.get("bench")
     if not (tables and _is_list_of_tables(tables)):
@@ -80,7 +93,7 @@ def load_suite(name_or_path: str, only: Sequence[str] = ()) -> Suite:
     return Suite(
         name=path.stem,
         only=tuple(only),
-        argument=name_or_path,
+        argument=argument,
         benches=[
             msgspec.structs.replace(bench, known=tuple(known[label]))
             for label, bench in benches.items()
@@ -165,7 +178,7 @@ def _combinations(table: dict[str, Any], axes: Sequence[list[Any]]) -> Iterable[
 
 
 def expand(table: dict[str, Any], folder: Path, where: str) -> Iterator[Bench]:
-    axes = _axes(table)
+    axes, workload_of = _axes(table), cache(partial(read_workload, folder=folder, where=where))
     for path, values in axes.items():
         if not values:
             raise BadInputError(f"{where}: `{'.'.join(path)}` is an empty list, so no case is made")
@@ -181,9 +194,9 @@ def expand(table: dict[str, Any], folder: Path, where: str) -> Iterator[Bench]:
         name, source = find_source(settings.dataset, folder, where)
         settings = for_taxi(settings, where) if is_taxi(source) else settings
         check_settings(settings, where)
-        yield Bench(
-            settings, shown, name, source, where, read_thresholds(settings.thresholds, where)
-        )
+        thresholds = read_thresholds(settings.thresholds, where)
+        workload = None if settings.workload is None else workload_of(settings.workload)
+        yield Bench(settings, shown, name, source, where, thresholds, workload=workload)
 
 
 def _show(value: object) -> str:

@@ -62,6 +62,9 @@ def from_exception(raised: Raised, phase: Phase) -> Problem:
     blame = Problem.blame_in(phase)
     if outcome == "error" and blame == "xgboost" and _BAD_PARAMETER.search(said):
         blame = "suite"
+    if raised.place:
+        # Even from inside XGBoost it may be a wrong call. Only another build can show otherwise.
+        blame, cause = "suite" if outcome == "error" else "xgboost", f"{cause} ({raised.place})"
     return Problem(outcome, blame, cause, phase, _tail(raised.traceback))
 
 

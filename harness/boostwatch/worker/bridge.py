@@ -145,6 +145,14 @@ def facts_of(booster: Booster) -> tuple[Device, int]:
     return "cpu" if is_cpu else "cuda", int(booster.num_boosted_rounds())
 
 
+def is_booster(model: object) -> bool:
+    return isinstance(model, xgboost.Booster)
+
+
+def objective_of(booster: Booster) -> str:
+    return str(json.loads(booster.save_config())["learner"]["objective"]["name"])
+
+
 def parameters_of(booster: Booster) -> list[str]:
     return sorted(set(re.findall(r'"(\w+)":\s*"', booster.save_config())))
 

@@ -123,6 +123,8 @@ class Raised(_Message, frozen=True):
     """Its class and base classes."""
     message: str
     traceback: str
+    place: str = ""
+    """In the user's workload, if it came from one."""
 
 
 Request = Preload | Fork | StartCluster | StopCluster | Profile | Time
@@ -149,6 +151,10 @@ class ProblemError(Exception):
 
     def __str__(self) -> str:
         return self.problem.cause
+
+
+class WorkloadError(Exception):
+    """Names the place in a user's workload that its cause came from."""
 
 
 class _BeaconFields(ctypes.Structure):

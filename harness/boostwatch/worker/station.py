@@ -15,7 +15,7 @@ from boostwatch.data.sources import open_source
 from boostwatch.spec.cases import Work
 from boostwatch.spec.records import XGBOOST_PHASES, Phase, Problem, Timeline
 from boostwatch.spec.strict import ignored_parameter_hint
-from boostwatch.worker import bridge, releases
+from boostwatch.worker import bridge, releases, workloads
 from boostwatch.worker.meters import LeakMeter, PeakMeter, Phases, ResidentMemory, Stopwatch
 from boostwatch.worker.protocol import Beacon, ProblemError
 from boostwatch.worker.steps import Steps
@@ -74,6 +74,9 @@ class Station:
         self.source = open_source(work)
         if reason := releases.lacks(work, self.source.columns):
             raise ProblemError(Problem.skip("nobody", reason))
+        if work.workload:
+            self.phases.announce("setup")
+            workloads.load(work.workload)
         self._steps: Steps | None = None
 
     def do(self, step: Callable[["Station"], T]) -> T:
@@ -101,8 +104,7 @@ class Station:
         """Trains alone, and refuses the parameters that XGBoost ignores."""
 
         def train(steps: Steps) -> list[str]:
-            steps.run_all()
-            return bridge.parameters_of(steps.model)
+            return bridge.parameters_of(steps.model) if steps.run_all() else []
 
         ignored: list[str] = []
         audible = msgspec.structs.replace(work, params=bridge.audible(work.params))

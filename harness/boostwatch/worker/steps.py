@@ -9,7 +9,7 @@ from boostwatch.data.backend import Array, to_host
 from boostwatch.data.rows import Source
 from boostwatch.invariants import ways
 from boostwatch.spec.cases import Work
-from boostwatch.worker import arguments, bridge, checks
+from boostwatch.worker import arguments, bridge, checks, workloads
 from boostwatch.worker.feed import Batch, Feed
 from boostwatch.worker.meters import Phases
 from boostwatch.worker.releases import VERSION
@@ -27,23 +27,32 @@ class Steps:
         self.model: bridge.Booster = None
 
     def make_matrix(self) -> None:
+        if self._work.workload:
+            return
         make_matrices = bridge.matrix_maker(self._work, self.feed, self._scratch)
         with self._phases.measure("matrix"):
             self._matrices = make_matrices()
         checks.check_counts(self._work, len(self.feed.rows), bridge.counts_of(self._matrices[0]))
 
-    def train(self) -> None:
+    def train(self) -> bool:
+        """Whether there is a model."""
         work, params = self._work, arguments.training_params(self._work, VERSION)
         self._phases.announce("train")
         self.model = None  # it is freed here, where its faults belong
+        own = work.workload and workloads.trainer(work, self.feed)
         with self._phases.measure("train"):
-            self.model = bridge.train(params, self._matrices, work.rounds)
-        checks.check_model(work, *bridge.facts_of(self.model))
+            self.model = own() if own else bridge.train(params, self._matrices, work.rounds)
+        if own:
+            workloads.check_model(work, self.model)
+        else:
+            checks.check_model(work, *bridge.facts_of(self.model))
+        return self.model is not None
 
     def predict(self, rows: int | None = None) -> list[Array]:
         """For each partition of the held-out rows, or of the first `rows` of them."""
         batches = self.feed.holdout if rows is None else self.feed.held_out(rows)
-        with self._phases.measure("predict"):
+        blaming = workloads.blaming(self._work.workload, "predicting with the workload's model")
+        with blaming, self._phases.measure("predict"):
             outputs = self.use_model(batches)
         if self._work.predict:  # the loss is still that of ordinary predictions
             outputs = self.predict_batches(batches)
@@ -73,7 +82,6 @@ class Steps:
 
     def run_all(self) -> list[Array]:
         self.make_matrix()
-        self.train()
-        predictions = self.predict()
+        predictions = self.predict() if self.train() else []
         self.free_matrix()
         return predictions

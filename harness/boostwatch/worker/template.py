@@ -36,6 +36,7 @@ from boostwatch.worker.protocol import (
     StartCluster,
     StopCluster,
     Time,
+    WorkloadError,
     receive,
     send,
 )
@@ -157,6 +158,9 @@ def _team(request: Profile, beacon: Beacon, scratch: Path) -> "Team":
 def _describe(error: BaseException) -> Message:
     if isinstance(error, ProblemError):
         return Refused(error.problem)
+    place = ""
+    if isinstance(error, WorkloadError) and error.__cause__:
+        place, error = str(error), error.__cause__
     texts = str(error), "".join(traceback.format_exception(error))
     message, trace = (text.encode(errors="replace").decode() for text in texts)
-    return Raised([kind.__name__ for kind in type(error).__mro__], message, trace)
+    return Raised([kind.__name__ for kind in type(error).__mro__], message, trace, place)

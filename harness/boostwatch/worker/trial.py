@@ -87,9 +87,12 @@ class Trial:
         usages = team.each(Station.take_usage)
         self.timelines = tuple(team.each(Station.timeline))
         values |= _memory_figures(usages, by_worker=not self._is_local)
+        if work.workload:
+            absent = ("matrix_", "predict_") if predictions is None else "matrix_"
+            values = {name: value for name, value in values.items() if not name.startswith(absent)}
         if work.capacity:
             values |= {name: max(u.bases()[name] for u in usages) for name in usages[0].bases()}
-        if self._is_local:
+        if self._is_local and predictions is not None:
             values |= team.first(Station.predict_leaks)
             checks.check_equal("predict", team.predict(), predictions, "the model's first ones")
         if "balance" in work.checks:
@@ -114,6 +117,8 @@ class Trial:
             rounds=min(self._work.rounds, REHEARSAL_ROUNDS),
             signal_from=None,
         )
+        if work.workload:  # the user's code may need all of its rows
+            work = self._work
         self._team.announce("train")
         # A fault that one process has with few rows would keep the cluster from being tried.
         enough = msgspec.structs.replace(work, rows=REHEARSAL_ROWS, batch_rows=None)
@@ -125,7 +130,7 @@ class Trial:
             self._team.unload()
 
     def _run_pass(self, is_first: bool = False) -> Array:
-        """The held-out predictions, or None where XGBoost makes no model, as from no rows."""
+        """The held-out predictions, or None where there is no model, as from no rows."""
         team = self._team
         team.make_matrix()
         predictions = team.predict() if team.train() else None
@@ -145,6 +150,8 @@ class Trial:
 
     def _time_alone(self, phase: Phase) -> dict[str, float]:
         """The fastest call of a burst, as threads that were just resumed take a while to spread."""
+        if self._work.workload and (phase == "matrix" or self._scored is None):
+            return {}
         team, deadline, fastest = self._team, time.monotonic() + BURST_SECONDS, math.inf
         while fastest == math.inf or time.monotonic() < deadline:
             if phase == "matrix":
