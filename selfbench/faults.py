@@ -34,11 +34,13 @@ from injection import inject, layer_code, make_wheel
 
 RANDOM = random.Random(8)
 SIGNALS = signal.SIGKILL, signal.SIGTERM, signal.SIGINT
+OWN_MOUNTS = "FAULTS_OWN_MOUNTS"
 SECRET = "made-up-7c1d94e2"
 REMEDY = re.compile(r"[Mm]ake (room|some)|Mend that")
 BENCH = (
     "[defaults]\ndataset = 'binary'\nrows = 2000\ncols = 8\nrounds = 3\nthreads = 1\n"
-    "device = 'cpu'\nsamples = 1\nthresholds = { time = 1e9, memory = 1e9, leak = 1e9 }\n"
+    "device = 'cpu'\nsamples = 1\n"
+    "thresholds = { time = '9999%', memory = '9999%', leak = '9999%' }\n"
     "[[bench]]\nname = 'a'\n"
 )
 SUITES = {
@@ -47,7 +49,7 @@ SUITES = {
     "dask": "devices = 2\nseed = [0, 1, 2]",
     "file": "dataset = { path = '../rows.csv', label = 'y' }\nseed = [0, 1]",
     "pages": "matrix = 'external'\nrows = 50_000\ndevices = [1, 2]",
-    "cuda": "device = 'cuda'\n[[bench]]\nname = 'long'\ndevice = 'cuda'\nseed = 1\nsamples = 99_999",
+    "cuda": "device = 'cuda'\n[[bench]]\nname = 'long'\ndevice = 'cuda'\nseed = 1\nsamples = 9999",
 }
 WHEEL = "xgboost-9.0-py3-none-any.whl"
 RUN, INSTALL = "run ../local.toml", f"run ../one.toml --xgboost ../{WHEEL}"
@@ -122,6 +124,9 @@ def check_nothing_is_left():
 
     assert soon(lambda: not living()), f"processes are left: {living()}"
     left = [*Path("tmp").iterdir(), *Path().glob("html/boostwatch-*")]
+    left += Path("/dev/shm").iterdir() if os.environ.get(OWN_MOUNTS) else []
+    for path in left:  # or each later trial would fail for them too
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
     assert not left, f"temporary files are left: {left}"
 
 
@@ -362,6 +367,7 @@ def plant_secrets():
     url, query = f"http://me:{SECRET}@127.0.0.1:{server.server_port}", f"?token={SECRET}"
     names = "GITHUB_TOKEN", "OMP_TOKEN", "MALLOC_SECRET", "KMP_KEY", "CUDA_PASSWORD"
     environment = dict.fromkeys(names, SECRET) | {"no_proxy": "127.0.0.1", "UV_CACHE_DIR": "uv"}
+    environment["UV_NO_CONFIG"] = "1"
     telling = "import os; print(dict(os.environ)); raise KeyError(os.environ['GITHUB_TOKEN'])"
     inject(Path("telling"), {None: telling, 1: telling.replace("raise", "os.abort();")})
     Path("checkout/xgboost").mkdir(parents=True)
@@ -410,8 +416,8 @@ def prepare():
 
 
 def main(device, kills, *chosen):
-    if device == "cpu" and not os.environ.get("FAULTS_OWN_MOUNTS"):
-        environment = os.environ | {"FAULTS_OWN_MOUNTS": "1"}
+    if device == "cpu" and not os.environ.get(OWN_MOUNTS):
+        environment = os.environ | {OWN_MOUNTS: "1"}
         os.execvpe("unshare", ["unshare", "-rm", sys.executable, *sys.argv], environment)
     adopt_orphans()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job passes on none
@@ -430,6 +436,7 @@ def main(device, kills, *chosen):
         if device == "cuda":
             kill_on_the_gpu(int(kills))
         else:
+            subprocess.run(["mount", "-t", "tmpfs", "none", "/dev/shm"], check=True)
             prepare()
             for name in chosen or groups:
                 groups[name]()

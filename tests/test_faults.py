@@ -120,6 +120,16 @@ def test_killed_harness_leaves_no_temporary_file_of_its_own_or_of_a_command(tmp_
     assert list((tmp_path / "tmp").iterdir()) == []
 
 
+def test_semaphores_of_a_process_that_is_killed_are_removed():
+    code = (
+        "import multiprocessing, os\n"
+        "lock = multiprocessing.get_context('spawn').Lock()\n"
+        "print(lock._semlock.name, flush=True); os.kill(os.getpid(), 9)"
+    )
+    name = run_kept([sys.executable, "-c", code], {})[1].split()[0]
+    assert (name[:4], Path(f"/dev/shm/sem.{name[1:]}").exists()) == ("/mp-", False)
+
+
 def report_of(folder):
     archive = Archive(Store(folder, (damage := []).append))
     night = archive.nights[0]

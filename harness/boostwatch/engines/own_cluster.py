@@ -5,6 +5,7 @@ import logging
 import multiprocessing.forkserver
 import os
 import signal
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,8 @@ class ClusterHost:
         self._scratch = scratch
         self._cluster: Any = None
         self._processes: list[Any] = []
+        # The fork server's socket goes there, and a socket's path must be short.
+        tempfile.tempdir = f"/proc/{os.getpid()}/fd/{os.open(tempfile.gettempdir(), os.O_RDONLY)}"
         dask.config.set({f"distributed.{key}": value for key, value in _SETTINGS.items()})
 
     def start(self, request: StartCluster) -> ClusterStarted:

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import signal
+import time
 from pathlib import Path
 
 import psutil
@@ -12,6 +13,7 @@ LIBC = ctypes.CDLL(None)
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+_TRACKER_SECONDS = 3.0
 
 
 def fork_bound() -> int:
@@ -39,11 +41,18 @@ def wait_and_clear(child: int) -> int:
     """Waits for `child`, ends every other descendant, and returns the child's exit code."""
     while (ended := os.wait())[0] != child:
         pass
+    patience = time.monotonic() + _TRACKER_SECONDS
     with contextlib.suppress(ChildProcessError):
         while True:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:
                 for process in psutil.Process().children(recursive=True):
                     with contextlib.suppress(psutil.Error):
-                        process.kill()
-                os.wait()
+                        if time.monotonic() > patience or not _is_tracker(process):
+                            process.kill()
+                time.sleep(0.005)
     return os.waitstatus_to_exitcode(ended[1])
+
+
+def _is_tracker(process: psutil.Process) -> bool:
+    """Python's own, which removes the others' semaphores once they are gone, and then exits."""
+    return ".resource_tracker import main" in " ".join(process.cmdline())
