@@ -165,6 +165,13 @@ def test_mistakes_are_named(changes, message):
     assert message in str(raised.value)
 
 
+def test_any_case_of_a_suite_becomes_a_search_on_its_own_device():
+    asked = read_question("nightly", ["predict-older", "exact"], {}, {}, "2GiB", None)
+    cases = plan_cases(asked.suite_for(SERVER, True).benches, SERVER)
+    found = {(p.case.work.device, p.case.work.capacity, p.is_timed, p.timeout) for p in cases}
+    assert found == {(device, 2 * GIB, True, 3600) for device in ("cpu", "cuda")}
+
+
 def test_bench_on_the_cpu_has_to_name_its_memory(tmp_path):
     with pytest.raises(BadInputError, match="needs a `memory_limit`"):
         plan(tmp_path, capacity=True)

@@ -56,7 +56,7 @@ class Resolver:
 
     def _sized(self, bench: Bench, dataset: Dataset, rows: int, cols: int) -> Work:
         settings, params = bench.settings, params_for(bench.settings, dataset, bench.where)
-        device = self._device(settings)
+        device = settings.chosen_device(self._offers_gpu(settings))
         threads = params.pop("nthread", params.pop("n_jobs", settings.threads))
         work = Work(
             dataset=dataset,
@@ -101,13 +101,6 @@ class Resolver:
         check_that_agreement_is_due(work, bench.where)
         check_variants(work, bench.where)
         return msgspec.structs.replace(work, batch_rows=self._batch_rows(bench, work))
-
-    def _device(self, settings: Settings) -> Device:
-        if settings.device != "auto":
-            return settings.device
-        takes_gpu = self._offers_gpu(settings) and not settings.probe
-        takes_gpu &= settings.params.get("tree_method") != "exact"  # XGBoost has none for a GPU
-        return "cuda" if takes_gpu or settings.input in DEVICE_INPUTS else "cpu"
 
     def _threads(self, settings: Settings) -> int:
         """For each device."""

@@ -20,7 +20,7 @@ from boostwatch.commands.calling import (
 )
 from boostwatch.commands.shared import build_named
 from boostwatch.context import Context
-from boostwatch.errors import Exit
+from boostwatch.errors import CannotMeasureError, Exit
 from boostwatch.judge.outcomes import combined, exit_code, judge_outcome
 from boostwatch.machine import describe_machine
 from boostwatch.planning import PlannedCase
@@ -68,6 +68,8 @@ def capacity(
         if machine.gpus and build.fingerprint and not build.cuda:
             context = Context(question.suite_for(machine, False), machine, store, progress)
         cases = _distinct(context.cases_for(supervisor))
+        if not cases:
+            raise CannotMeasureError(f"{named}: `only_on` keeps all these cases for another device")
         result = Result(StoredRun(context.new_run(build, cases)))
         devices = {planned.case.work.device for planned in cases if not planned.skip}
         progress.say(terminal.describe_run(result.stored.run, devices))

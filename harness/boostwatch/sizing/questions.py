@@ -11,7 +11,6 @@ from msgspec import Struct, structs
 from boostwatch.errors import BadInputError
 from boostwatch.sizing.room import free_host_memory
 from boostwatch.spec.arithmetic import evaluate
-from boostwatch.spec.cases import DEVICE_INPUTS
 from boostwatch.spec.records import Machine
 from boostwatch.spec.suite import Bench, Suite, expand, load_suite
 from boostwatch.units import format_bytes, parse_bytes
@@ -35,8 +34,7 @@ class Question(Struct, frozen=True):
 
     def _limited(self, bench: Bench, machine: Machine, host: int, takes_gpu: bool) -> Bench:
         settings, memory = bench.settings, self.memory
-        is_gpu = settings.device == "cuda" or settings.input in DEVICE_INPUTS
-        if is_gpu or (takes_gpu and settings.device == "auto"):
+        if settings.chosen_device(takes_gpu) == "cuda":
             most = min((gpu.memory for gpu in machine.gpus), default=None)
             if memory and most:
                 _check_memory(memory, _LEAST_BUDGET, most, "the GPU")
@@ -75,7 +73,9 @@ def read_question(
             capacity=True,
             rounds=rounds or bench.settings.rounds,
             samples="auto",
+            timeout=max(bench.settings.timeout, _TIMEOUT),
             checks=(),
+            invariant=None,
             signal_from=None,
             fallback_rows=None,
         )
@@ -89,7 +89,7 @@ def read_question(
 
 
 def _from_options(keys: Mapping[str, object], params: Mapping[str, object]) -> Suite:
-    table = {"name": "capacity", "dataset": "binary", "rounds": _ROUNDS, "timeout": _TIMEOUT}
+    table = {"name": "capacity", "dataset": "binary", "rounds": _ROUNDS}
     # As axes of one value, the options show in the case's id.
     table |= {key: [value] for key, value in keys.items()}
     table["params"] = {name: [value] for name, value in params.items()}

@@ -81,6 +81,13 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     def chosen_engine(self) -> Engine:
         return self.engine or ("local" if self.devices == 1 else "dask")
 
+    def chosen_device(self, has_gpu: bool) -> Device:
+        if self.device != "auto":
+            return self.device
+        is_exact = self.params.get("tree_method") == "exact"  # XGBoost has none for a GPU
+        takes_gpu = has_gpu and not (self.probe or is_exact)
+        return "cuda" if takes_gpu or self.input in DEVICE_INPUTS else "cpu"
+
 
 def for_taxi(settings: Settings, where: str) -> Settings:
     for key, is_unfit in [
@@ -134,10 +141,9 @@ def check_settings(settings: Settings, where: str) -> None:
         raise refuse(f"`params.{blurring[0]}` would hide the planted rows of `signal_from`")
     if (settings.probe or settings.signal_from) and settings.chosen_engine != "local":
         raise refuse('`probe` and `signal_from` need one device, and engine = "local"')
-    if settings.capacity and (settings.probe or settings.signal_from or settings.fallback_rows):
-        raise refuse(
-            "`capacity` chooses the rows: remove `probe`, `signal_from` and `fallback_rows`"
-        )
+    for key in ("probe", "signal_from", "fallback_rows", "invariant"):
+        if settings.capacity and getattr(settings, key):
+            raise refuse(f"`capacity` chooses the rows: remove `{key}`")
     is_special = (
         settings.invariant or settings.storage != "default" or settings.predict != "in_place"
     )

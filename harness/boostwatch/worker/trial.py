@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from boostwatch.data.backend import Array
+from boostwatch.data.partitions import counts_to_reuse
 from boostwatch.engines.team import Team
 from boostwatch.spec.cases import digest
 from boostwatch.spec.records import XGBOOST_PHASES, Phase, Samples, Timeline
@@ -172,11 +173,9 @@ class Trial:
             team.announce("train")
             holding.check_invariant(work)
         if "reuse" in work.checks:
-            count = work.partitions or work.devices
-            for rows in dict.fromkeys([count + 1, 0, count - 1, 1, count, work.holdout_rows]):
-                if rows <= work.holdout_rows:
-                    others = f"the same rows' among all {work.holdout_rows}"
-                    checks.check_equal("predict", team.predict(rows), predictions[:rows], others)
+            for rows in counts_to_reuse(work):
+                others = f"the same rows' among all {work.holdout_rows}"
+                checks.check_equal("predict", team.predict(rows), predictions[:rows], others)
 
     def _score(self, predictions: Array) -> dict[str, float]:
         """Nothing, if these predictions have been scored already."""
