@@ -14,11 +14,12 @@ from boostwatch.errors import BoostwatchError, Exit
 from boostwatch.judge.changes import Limits, limits_of
 from boostwatch.judge.history import Baseline, is_suspect, judge_alone
 from boostwatch.judge.intervals import LOOKS
-from boostwatch.judge.ledger import Ledger, forerunners
+from boostwatch.judge.ledger import forerunners
 from boostwatch.judge.outcomes import describe, judge_outcome
 from boostwatch.judge.summary import Summary
 from boostwatch.matches import Match
 from boostwatch.planning import PlannedCase
+from boostwatch.recalling import ledger_of
 from boostwatch.spec.cases import Case, label_in
 from boostwatch.spec.findings import OUTCOME, Finding, Judgement
 from boostwatch.spec.metrics import Rule
@@ -48,10 +49,7 @@ class Gate:
     ) -> None:
         self._context, self._head, self._result = context, head, result
         ids = forerunners(head.build, [run for run, _ in history]) | {result.run.id}
-        self._ledger = Ledger(
-            [(run, summary) for run, summary in history if run.id in ids],
-            list(context.store.read(Judgement, Finding, lambda past: past.run in ids)),
-        )
+        self._ledger = ledger_of(context.store, history, ids)
         self._has_run_before = any(run.build.identity == head.build.identity for run, _ in history)
         self._is_a_baseline = False
         self._late_failures: dict[str, Finding] = {}

@@ -4,7 +4,7 @@ import contextlib
 import os
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,7 +12,9 @@ import msgspec
 
 from boostwatch.data.sums import is_settled, stamp_of
 from boostwatch.folders import cache_folder
+from boostwatch.judge.ledger import Ledger
 from boostwatch.judge.summary import BareRecord, PastCase, Summary
+from boostwatch.spec.findings import Finding, Judgement
 from boostwatch.spec.records import Run
 from boostwatch.store import FORMAT, Store, explaining_read_errors
 
@@ -47,6 +49,12 @@ def recall(store: Store, is_wanted: Callable[[Run], bool]) -> list[tuple[Run, Su
             runs[run.id] = run, earlier[1].continued_by(summary) if earlier else summary
     _prune(notes)
     return list(runs.values())
+
+
+def ledger_of(store: Store, history: Sequence[tuple[Run, Summary]], ids: set[str]) -> Ledger:
+    """Of those runs, with their verdicts and acceptances."""
+    judgements = list(store.read(Judgement, Finding, lambda past: past.run in ids))
+    return Ledger([(run, summary) for run, summary in history if run.id in ids], judgements)
 
 
 def _prune(notes: Path) -> None:

@@ -12,9 +12,9 @@ from boostwatch.builds.between import builds_between, name_of
 from boostwatch.builds.specs import BuildSpec, parse_build
 from boostwatch.context import Context
 from boostwatch.errors import BadInputError, BoostwatchError
-from boostwatch.judge.ledger import Ledger, Streak, forerunners
+from boostwatch.judge.ledger import Streak, forerunners
 from boostwatch.matches import Match
-from boostwatch.recalling import recall
+from boostwatch.recalling import ledger_of, recall
 from boostwatch.running import Result
 from boostwatch.spec.findings import OUTCOME, Bout, Finding, Judgement
 from boostwatch.spec.records import Build
@@ -26,10 +26,7 @@ class Tracer:
         history = recall(context.store, lambda past: past.machine.kind == context.machine.kind)
         ids = forerunners(self._run.build, [past for past, _ in history]) - {self._run.id}
         self._earlier = {past.id: past for past, _ in history}
-        self._ledger = Ledger(
-            [(past, summary) for past, summary in history if past.id in ids],
-            list(context.store.read(Judgement, Finding, lambda past: past.run in ids)),
-        )
+        self._ledger = ledger_of(context.store, history, ids)
 
     def trace(self, head: BuildSpec) -> None:
         """Sets and stores `first_bad`. What the deadline leaves unset is tried again next time."""

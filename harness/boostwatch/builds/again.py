@@ -22,7 +22,7 @@ def keep(build: Build, installation: Installation) -> None:
     is_replaceable = spec.folder or any(pin.is_file or pin.is_url for pin in spec.pins)
     source = next(filter(None, map(package_folder, installation.paths)), None)
 
-    def copy(target: Path, _: Path) -> None:
+    def copy(target: Path) -> None:
         assert source
         for path in [source / "xgboost", *source.glob("xgboost*.libs")]:
             _copy(path, target / path.name)

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -16,6 +17,7 @@ import boostwatch
 from boostwatch.builds import tools
 from boostwatch.builds.cache import cached_folder
 from boostwatch.builds.compiling import compile_commit
+from boostwatch.builds.git import Commit
 from boostwatch.builds.specs import BuildSpec, Pin
 from boostwatch.errors import BadInputError, BoostwatchError
 from boostwatch.scratch import scratch_folder
@@ -64,27 +66,11 @@ class Installation:
 def install(spec: BuildSpec, gpus: Sequence[Gpu], say: Callable[[str], None]) -> Installation:
     """A commit is compiled for `gpus`. `say` is told of work that takes a while."""
     python, paths = spec.python or OWN_PYTHON, [spec.folder] if spec.folder else []
-
-    def announced(message: str, fill: Callable[[Path, Path], None]) -> Callable[[Path, Path], None]:
-        def announce_and_fill(target: Path, scratch: Path) -> None:
-            say(message)
-            fill(target, scratch)
-
-        return announce_and_fill
-
     try:
-        if commit := spec.commit:
-            targets = sorted({gpu.compute_capability.replace(".", "") for gpu in gpus})
-            fill = announced(
-                f"Building {spec.text}", lambda *to: compile_commit(commit, python, targets, *to)
-            )
-            paths.append(cached_folder(commit.sha[:12], [commit.sha, targets, _OWN_ABI], fill))
+        if spec.commit:
+            paths.append(_compiled(spec.commit, python, gpus, lambda: say(f"Building {spec.text}")))
         for pin in (pins := [_made_exact(pin, python) for pin in spec.pins]):
-            if pin.is_url:
-                paths.append(_download(pin, python))
-                continue
-            fill = announced(f"Installing {pin.name} {pin.version}", _installer(pin, python))
-            paths.append(cached_folder(f"{pin.name}-{pin.version}", _key(pin, python), fill))
+            paths.append(_download(pin, python) if pin.is_url else _installed(pin, python, say))
         if python != OWN_PYTHON or any(not (p.is_xgboost or p.is_file) for p in pins):
             paths.append(_companions(pins, python))
     except BoostwatchError as error:
@@ -114,6 +100,26 @@ def _made_exact(pin: Pin, python: Path) -> Pin:
     return Pin(pin.name, version, f"{pin.name}=={version}")
 
 
+def _compiled(commit: Commit, python: Path, gpus: Sequence[Gpu], tell: Callable[[], None]) -> Path:
+    architectures = sorted({gpu.compute_capability.replace(".", "") for gpu in gpus})
+
+    def fill(target: Path) -> None:
+        tell()
+        with tempfile.TemporaryDirectory(dir=target) as scratch:  # it goes with a killed draft
+            compile_commit(commit, python, architectures, target, Path(scratch))
+
+    return cached_folder(commit.sha[:12], [commit.sha, architectures, _OWN_ABI], fill)
+
+
+def _installed(pin: Pin, python: Path, say: Callable[[str], None]) -> Path:
+    def fill(target: Path) -> None:
+        say(f"Installing {pin.name} {pin.version}")
+        options = ["--offline", "--no-index", "--no-cache"] if pin.is_file else []
+        tools.install_into(target, python, [pin.text, *options])
+
+    return cached_folder(f"{pin.name}-{pin.version}", _key(pin, python), fill)
+
+
 def _key(pin: Pin, python: Path) -> object:
     interpreter = _OWN_ABI if python == OWN_PYTHON else str(python)
     if pin.is_file:  # a nightly job may write each new wheel over the last
@@ -132,13 +138,8 @@ def _download(pin: Pin, python: Path) -> Path:
         return cached_folder(
             f"{pin.name}-{pin.version}",
             content,
-            lambda target, _: shutil.copytree(fresh, target, dirs_exist_ok=True, ignore=_URL_NOTE),
+            lambda target: shutil.copytree(fresh, target, dirs_exist_ok=True, ignore=_URL_NOTE),
         )
-
-
-def _installer(pin: Pin, python: Path) -> Callable[[Path, Path], None]:
-    options = ["--offline", "--no-index", "--no-cache"] if pin.is_file else []
-    return lambda target, _: tools.install_into(target, python, [pin.text, *options])
 
 
 def _companions(pins: Sequence[Pin], python: Path) -> Path:
@@ -147,7 +148,7 @@ def _companions(pins: Sequence[Pin], python: Path) -> Path:
     pinned = {pin.name: f"{pin.name}=={pin.version}" for pin in pins if not pin.is_xgboost}
     package = Path(boostwatch.__file__).parent
 
-    def fill(target: Path, _: Path) -> None:
+    def fill(target: Path) -> None:
         (target / "boostwatch").symlink_to(package)
         if pinned:
             wanted = [*pinned.values(), *WORKER_NEEDS]

@@ -16,7 +16,7 @@ _HEAD_BYTES = 4096
 _BZIP2_END = f"{0x177245385090:048b}"
 
 
-def find_flaw(path: Path, name: str, has_sure_end: bool = True) -> str | None:
+def find_flaw(path: Path, name: str, has_sure_end: bool) -> str | None:
     """The words that follow "it", such as "is empty"."""
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)

@@ -114,7 +114,7 @@ def from_timeout(limit: float, log: str, phase: Phase) -> Problem:
     )
 
 
-def from_stuck_workers(hang: Problem, log: str, engine: Engine = "dask") -> Problem:
+def from_stuck_workers(hang: Problem, log: str, engine: Engine) -> Problem:
     """The driver only waits, so its position is replaced by the workers'."""
     dumps = log.split("Current thread")
     frames = (next((f for f in _FRAME.findall(d) if _is_working(f[0])), None) for d in dumps)
