@@ -72,6 +72,7 @@ def test_a_workload_is_measured_as_the_same_built_in_case_is(folder, device):
     assert (done.code, [*folder.rglob("__pycache__")]) == (0, [])
 
 
+@pytest.mark.slow
 def test_a_mistake_is_bad_input_with_its_line(folder):
     (folder / "broken.py").write_text("def train(inputs): pass\nimport no_such_package")
     (folder / "bare.py").write_text("import boostwatch\ndef train(_): pass\nboostwatch.run()")

@@ -55,7 +55,6 @@ SITE = Path("html")
 
 def perform(command: str, as_json: bool, **options: Any) -> None:
     """Calls the API's function of that name, and exits as it says."""
-    from boostwatch.commands.calling import Interrupted
     from boostwatch.reporting.document import print_json
 
     # These have no progress to sum up, and a long plan's table is slow to draw.
@@ -64,8 +63,10 @@ def perform(command: str, as_json: bool, **options: Any) -> None:
         try:
             function = getattr(boostwatch, command)
             completed = function(**options, summary=beside_json if as_json else sys.stdout)
-        except Interrupted as interrupted:
-            completed = interrupted.completed
+        except KeyboardInterrupt as interrupt:
+            if not interrupt.args:  # it came before there was anything to report
+                raise
+            (completed,) = interrupt.args
         if as_json:
             print_json(completed.to_json())
         raise typer.Exit(completed.exit_code)

@@ -45,16 +45,10 @@ class Completed:
         return f"<Completed {self.exit_code.name}: {counts}>"
 
 
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C must end the caller too, once what was measured has been stored and reported."""
-
-    def __init__(self, completed: Completed) -> None:
-        self.completed = completed
-
-
 def unless_interrupted(code: Exit, content: Document) -> Completed:
+    """Ctrl-C must end the caller too. With a subclass, Python would exit as for a regression."""
     if code == Exit.INTERRUPTED:
-        raise Interrupted(Completed(code, content))
+        raise KeyboardInterrupt(Completed(code, content))
     return Completed(code, content)
 
 

@@ -71,8 +71,8 @@ def capacity(
         if not cases:
             raise CannotMeasureError(f"{named}: `only_on` keeps all these cases for another device")
         result = Result(StoredRun(context.new_run(build, cases)))
-        devices = {planned.case.work.device for planned in cases if not planned.skip}
-        progress.say(terminal.describe_run(result.stored.run, devices))
+        kinds = {planned.case.work.device for planned in cases if not planned.skip}
+        progress.say(terminal.describe_run(result.stored.run, kinds))
         try:
             with contextlib.closing(store.create(result.stored.run)) as journal:
                 supervisor.expect(cases)
