@@ -249,6 +249,11 @@ def test_libsvm(tmp_path, density, zero_based):
     [
         ("1 1:2\n\n0 1:x\n", "line 3, '0 1:x', is not LIBSVM"),
         ("1 2:2 1:1\n", "line 1, '1 2:2 1:1', is not LIBSVM"),
+        ("1 1:2\n0 1:3 1:4\n", "line 2, '0 1:3 1:4', is not LIBSVM"),
+        ("1 1:2\n0 -1:3\n", "line 2, '0 -1:3', is not LIBSVM"),
+        ("1 1:2\n0 1 2:3:4\n", "line 2, '0 1 2:3:4', is not LIBSVM"),
+        ("1 1:2\n0 1:3 qid:1\n", "line 2, '0 1:3 qid:1', is not LIBSVM"),
+        ("1 1:2\n0 4294967297:3\n", "line 2, '0 4294967297:3', is not LIBSVM"),
         ("1 qid:1 1:2\n0 1:3\n", "line 2 has no qid"),
         ("1 1:2\n0 1:3 2:inf\n", "line 2: inf is infinite"),
         ("1 qid:1 1:2\n0 qid:1 1:3\n", "it has one group"),
@@ -263,6 +268,11 @@ def test_libsvm_mistakes(save, text, message):
 def test_times_of_day_are_not_taken_for_libsvm(save, line):
     path = save("\n".join(line.format(number) for number in (0, 1)))
     assert read(path, int(line.index("{") > 0), header=False).labels.tolist() == [0, 1]
+
+
+def test_lines_longer_than_a_field_of_the_csv_module(save):
+    path = save("y,x,note\n" + "".join(f"{n % 2},{n},{'a' * 2**18}\n" for n in range(4)))
+    assert sorted(read(path, "y", drop="note").features[:, 0]) == [0, 1, 2, 3]
 
 
 def test_folders_of_texts(tmp_path):

@@ -19,6 +19,7 @@ from boostwatch.data.shuffle import Shuffle
 from boostwatch.errors import BadInputError
 from boostwatch.spec.datasets import Column, Dataset, FileSource
 
+_TRANSPOSED_ROWS = 256
 _DENSE_FROM = 0.5
 """At this share of stored values, plain columns take no more room than lists."""
 
@@ -117,7 +118,11 @@ class _FinalForm:
         return pa.record_batch(columns)
 
     def _features(self, block: pa.Table) -> dict[str, Any]:
-        columns = {key: block[key].to_numpy() for key in self._codes}
+        rows = block["features"].combine_chunks().flatten().to_numpy().reshape(len(block), -1)
+        # A few rows at a time stay in the processor's cache.
+        parts = np.array_split(rows.T, -(-len(block) // _TRANSPOSED_ROWS), axis=1)
+        turned = np.concatenate(parts, axis=1, out=np.empty(rows.T.shape, np.float32))
+        columns = dict(zip(self._codes, turned, strict=False))
         return columns | {
             key: recoded(columns[key], codes)
             for key, codes in self._codes.items()

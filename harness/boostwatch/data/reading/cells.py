@@ -1,5 +1,6 @@
 """Gives a column its type, and turns its cells into numbers."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal
 
@@ -26,6 +27,7 @@ _DATE_LIKE = (
 )
 _TIMES_OF_DAY = {r"^(\d:\d\d(:\d\d)?)$": r"0\1", r"^(\d\d:\d\d(:[\d.]+)?)$": r"1970-01-01 \1"}
 _TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_FLOATS = (pa.float64(), pa.float32())
 _LARGEST = float(np.finfo(np.float32).max) * (1 + 2**-25)  # what rounds to it
 
 Nature = Literal["number", "time", "bool", "category"]
@@ -51,7 +53,7 @@ class Encoder:
         self.name, self._is_declared = name, is_category
         self.nature: Nature | None = "category" if is_category else None
         self._codes: dict[str, int] = {}
-        self._is_whole, self._is_verbatim, self._has_lost_none = True, False, False
+        self.is_whole, self._is_verbatim, self._has_lost_none = True, False, False
 
     def encode(self, cells: pa.ChunkedArray, locate: Locate, is_typed: bool) -> NDArray[np.float64]:
         """NaN is missing. A category's codes are provisional."""
@@ -70,8 +72,8 @@ class Encoder:
         if self.nature == "category":
             return self._code(cells.cast(pa.string()), where)
         values = self._numbers(cells, where)
-        if self._is_whole and pa.types.is_floating(cells.type):
-            self._is_whole = not is_typed and not (np.floor(values) < values).any()
+        if self.is_whole and pa.types.is_floating(cells.type):
+            self.is_whole = not is_typed and not (np.floor(values) < values).any()
         refuse_infinite(values, where)
         return values
 
@@ -98,7 +100,7 @@ class Encoder:
             return Column("category", len(levels))
         if self.nature == "bool":
             return Column("bool")
-        return Column("int" if self.nature == "number" and self._is_whole else "float")
+        return Column("int" if self.nature == "number" and self.is_whole else "float")
 
     def _parse(self, cells: pa.ChunkedArray, where: Locate) -> pa.ChunkedArray:
         """The numbers, booleans or timestamps that the cells spell, or else the cells."""
@@ -108,6 +110,10 @@ class Encoder:
         if present.null_count == len(present):
             self._has_lost_none |= pc.index(lower, "none").as_py() >= 0
             return pa.chunked_array([pa.nulls(len(present))])
+        if self.nature is None:
+            with suppress(pa.ArrowInvalid):
+                present[:100].cast(pa.float64())  # A cast runs to the end before it fails.
+                return present.cast(pa.float64())
         if self.nature in (None, "time"):
             for clock, day in _TIMES_OF_DAY.items():
                 present = pc.replace_substring_regex(present, clock, day)
@@ -152,7 +158,7 @@ class Encoder:
         if types.is_boolean(kind):
             nature = "bool"
         elif types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
-            nature, self._is_whole = "number", self._is_whole and not types.is_decimal(kind)
+            nature, self.is_whole = "number", self.is_whole and not types.is_decimal(kind)
         elif types.is_temporal(kind):
             nature = "time"
             cells = cells.cast(pa.timestamp("ms")) if types.is_date(kind) else cells
@@ -173,6 +179,29 @@ class Encoder:
         return values
 
 
+def encode_all(
+    encoders: Sequence[Encoder], cells: pa.Table, locate: Locate, is_typed: bool
+) -> NDArray[np.float64]:
+    """A row for each row. Floats in columns of numbers are taken at once, as files can be wide."""
+    is_plain = [
+        encoder.nature == "number" and kind in _FLOATS and not (is_typed and encoder.is_whole)
+        for encoder, kind in zip(encoders, cells.schema.types, strict=True)
+    ]
+    values = np.empty(cells.shape, order="F")
+    if plain := np.flatnonzero(is_plain).tolist():
+        (batch,) = cells.select(plain).combine_chunks().to_batches()
+        values[:, plain] = numbers = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+        if _is_too_large(numbers):
+            plain = []  # the column itself words it
+    if whole := [at for at in plain if encoders[at].is_whole]:
+        numbers = values[:, whole]
+        for at in np.compress((np.floor(numbers) < numbers).any(0), whole):
+            encoders[at].is_whole = False
+    for at in sorted({*range(len(encoders))}.difference(plain)):
+        values[:, at] = encoders[at].encode(cells.column(at), locate, is_typed)
+    return values
+
+
 def tidied(texts: pa.Array) -> pa.Array:
     """pandas writes 1 as 1.0 in any file where that column has a gap."""
     return pc.replace_substring_regex(pc.utf8_trim_whitespace(texts), r"^(-?\d+)\.0$", r"\1")
@@ -184,19 +213,19 @@ def recoded(provisional: NDArray[np.floating], final: NDArray[np.float64]) -> ND
 
 
 def refuse_infinite(values: NDArray[np.float64], where: Locate) -> None:
-    if np.fmax.reduce(sizes := np.abs(values), initial=0) > _LARGEST:
-        row = int((sizes > _LARGEST).argmax())
+    if _is_too_large(values):
+        row = int((np.abs(values) > _LARGEST).argmax())
         raise BadInputError(
             f"{where(row)}: {values[row]:g} is infinite or beyond float32 (3.4e38), which XGBoost "
             "uses; rescale or remove it"
         )
 
 
+def _is_too_large(values: NDArray[np.floating]) -> bool:
+    return float(np.fmax.reduce(np.abs(values), None, initial=0)) > _LARGEST
+
+
 def _nature_of(present: pa.ChunkedArray) -> Nature:
-    with suppress(pa.ArrowInvalid):
-        present[:100].cast(pa.float64())  # A cast runs to the end before it fails, slowly on text.
-        present.cast(pa.float64())
-        return "number"
     counts = pc.value_counts(present.drop_null())
     distinct, repeats = counts.field("values"), counts.field("counts").to_numpy()
 

@@ -29,6 +29,8 @@ class _Parsed(NamedTuple):
     """Of each row, from 0 at the start of the block."""
     line_count: int
     has_dropped_rows: bool
+    multiline: list[int]
+    """The columns that hold a line break."""
 
 
 class _RaggedError(Exception):
@@ -53,19 +55,20 @@ def read_delimited(
         pending = deque([submit(start[dialect.header_bytes :])])
         while pending:
             try:
-                cells, lines, count, _ = pending.popleft().result()
+                parsed = pending.popleft().result()
             except _RaggedError as error:
                 row = error.args[0]
                 fields = row.actual_columns, dialect.width
                 raise ragged(line + row.number - 1, row.text, *fields, dialect.delimiter) from None
-            yield _block(cells, lines + line, dialect)
-            line += count
+            yield _block(parsed, line, dialect)
+            line += parsed.line_count
             while len(pending) <= threads and (text := next(texts, None)):
                 pending.append(submit(text))
 
 
-def _block(cells: pa.Table, lines: NDArray[np.intp], dialect: Dialect) -> Block:
-    for column in _multiline_columns(cells):
+def _block(parsed: _Parsed, first_line: int, dialect: Dialect) -> Block:
+    cells, lines = parsed.cells, parsed.lines + first_line
+    for column in map(cells.column, parsed.multiline):
         # A value that has swallowed rows holds their delimiters.
         breaks, marks = (
             pc.count_substring(column, s).to_numpy() for s in ("\n", dialect.delimiter)
@@ -79,7 +82,7 @@ def _block(cells: pa.Table, lines: NDArray[np.intp], dialect: Dialect) -> Block:
                 "look like rows; close its quote"
             )
     count = len(dialect.names)
-    for padding in cells.columns[count:]:
+    for padding in map(cells.column, range(count, dialect.width)):
         if (row := pc.index(_is_blank(padding), False).as_py()) >= 0:
             raise BadInputError(
                 f"line {lines[row]} has {padding[row].as_py()[:60]!r} beyond the header's {count} "
@@ -136,24 +139,22 @@ def _parse_as(text: memoryview, dialect: Dialect, numeric: set[int]) -> _Parsed:
             raise _RaggedError(refused[0]) from None
         raise
     blank = np.ones(len(cells), dtype=bool)
-    for column in cells.columns:
-        if blank.any():
-            blank &= _is_blank(column).to_numpy()
+    for column in cells.itercolumns():
+        blank &= _is_blank(column).to_numpy()
+        if not blank.any():
+            break
     breaks = np.zeros(len(cells), np.intp)
-    for column in _multiline_columns(cells):
+    multiline = [at for at in range(dialect.width) if at not in numeric and _has_break(cells[at])]
+    for column in map(cells.column, multiline):
         breaks += pc.count_substring(column, "\n").to_numpy()
     count = len(cells) + len(skipped)
     lines = (np.delete(np.arange(count), skipped) + breaks.cumsum() - breaks)[~blank]
     cells = cells.filter(~blank) if blank.any() else cells
-    return _Parsed(cells, lines, count + int(breaks.sum()), bool(blank.any()))
+    return _Parsed(cells, lines, count + int(breaks.sum()), bool(blank.any()), multiline)
 
 
-def _multiline_columns(cells: pa.Table) -> Iterator[pa.ChunkedArray]:
-    for column in cells.columns:
-        if column.type == pa.string() and any(
-            b"\n" in bytes(chunk.buffers()[2]) for chunk in column.chunks
-        ):
-            yield column
+def _has_break(cells: pa.ChunkedArray) -> bool:
+    return any(b"\n" in bytes(chunk.buffers()[2]) for chunk in cells.chunks)
 
 
 def _is_blank(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boostwatch.data.reading.blocks import MAX_LINE_BYTES
 from boostwatch.data.reading.cells import MISSING
 from boostwatch.errors import BadInputError
 from boostwatch.spec.datasets import FileSource
@@ -30,6 +31,8 @@ class Dialect(NamedTuple):
 
 
 def sniff(start: bytes, source: FileSource) -> Dialect:
+    # To a wrong delimiter, a wide file's whole line is one field.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     lines = start.splitlines(keepends=True)
     filled = (at for at, line in enumerate(lines) if line.strip(BLANK.encode()))
     places = list(islice(filled, _HEAD_LINES))

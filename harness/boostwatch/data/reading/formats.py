@@ -1,15 +1,15 @@
 """Tells a file's format, and reads those that are not CSV."""
 
 import codecs
-import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from boostwatch.data.reading.blocks import Block, open_bytes, whole_lines
@@ -62,8 +62,8 @@ def read_libsvm(path: Path) -> Iterator[Block]:
         if not filled:
             continue
         try:
-            features, labels, queries = _parse_libsvm(b"\n".join(filled.values()))
-        except (ValueError, OverflowError):
+            features, labels, queries = _parse_libsvm(filled.values())
+        except ValueError:
             _refuse_a_line(filled)
             raise
         if 0 < len(queries) < len(labels):
@@ -98,17 +98,35 @@ def _numbered(noun: str, places: Sequence[object], row: int) -> str:
     return f"{noun} {places[row]}"
 
 
-def _parse_libsvm(text: bytes) -> Any:
-    from sklearn.datasets import load_svmlight_file
+def _parse_libsvm(lines: Iterable[bytes]) -> Any:
+    """Through Arrow, as scikit-learn's parser makes Python objects of every value."""
+    from scipy.sparse import csr_matrix
 
-    return load_svmlight_file(io.BytesIO(text), zero_based=True, query_id=True)
+    bare = pa.array([line.partition(b"#")[0].strip() for line in lines], pa.string())
+    words = pc.ascii_split_whitespace(bare)
+    labels = pc.list_element(words, 0).cast(pa.float64()).to_numpy()
+    pairs = pc.list_slice(words, 1)
+    rows, halves = pairs.value_parent_indices().to_numpy(), pc.split_pattern(pairs.flatten(), ":")
+    if (halves.value_lengths().to_numpy() != 2).any():
+        raise ValueError("a pair needs one colon")
+    keys, values = pc.list_element(halves, 0), pc.list_element(halves, 1)
+    is_first = np.diff(rows, prepend=-1) > 0
+    is_query = is_first & pc.equal(keys, "qid").to_numpy(zero_copy_only=False)
+    queries, rows = values.filter(is_query).cast(pa.int64()).to_numpy(), rows[~is_query]
+    indices = keys.filter(~is_query).cast(pa.int32()).to_numpy()
+    if (indices < 0).any() or ((np.diff(indices) <= 0) & (np.diff(rows) == 0)).any():
+        raise ValueError("an index is out of order")
+    stored = np.array(values.filter(~is_query).cast(pa.float64()))
+    starts = rows.searchsorted(np.arange(len(bare) + 1))
+    shape = len(bare), int(indices.max(initial=0)) + 1
+    return csr_matrix((stored, indices, starts), shape), labels, queries
 
 
 def _refuse_a_line(lines: dict[int, bytes]) -> None:
     for number, line in lines.items():
         try:
-            _parse_libsvm(line)
-        except (ValueError, OverflowError) as error:
+            _parse_libsvm([line])
+        except ValueError as error:
             raise BadInputError(
                 f"line {number}, {line[:60].decode(errors='replace')!r}, is not LIBSVM ({error}); "
                 "write LABEL [qid:N] INDEX:VALUE ..., with rising indices"

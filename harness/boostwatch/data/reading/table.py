@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from boostwatch.data.reading import formats
 from boostwatch.data.reading.blocks import Block, Key, Locate, blaming, keys_of
-from boostwatch.data.reading.cells import MISSING, Encoder, refuse_infinite, tidied
+from boostwatch.data.reading.cells import MISSING, Encoder, encode_all, refuse_infinite, tidied
 from boostwatch.data.reading.delimited import read_delimited
 from boostwatch.data.reading.labels import Labels
 from boostwatch.data.reading.roles import Roles, assign_roles, places_in
@@ -23,8 +23,8 @@ from boostwatch.spec.datasets import FileSource, folder_columns
 class Table:
     """Gives blocks with provisional codes, and learns the columns' types meanwhile.
 
-    A block has `label`, maybe `weight` or `group`, and either features named by their positions or
-    the lists `indices` and `values`.
+    A block has `label`, maybe `weight` or `group`, and either `features`, with a row in each list,
+    or the lists `indices` and `values`.
     """
 
     roles: Roles
@@ -90,17 +90,20 @@ class Table:
 
     def _encode(self, block: Block, places: dict[int, int], sums: Sums) -> pa.Table:
         roles, locate, is_typed = self.roles, block.locate, block.is_typed
-        cells = {at: block.cells.column(place) for at, place in places.items()}
+        cells = {at: block.cells.column(places[at]) for at in places.keys() - roles.features}
         columns: dict[str, Any] = {
             "label": self.labels.encode(cells[roles.label], locate, is_typed)
         }
         if self.labels.encoder.nature != "category" and self._source.positive_above is None:
             sums.add(roles.label, columns["label"])
-        for at in roles.features:
-            values = self.encoders[at].encode(cells[at], locate, is_typed)
-            if self.encoders[at].nature != "category":
-                sums.add(at, values)
-            columns[str(at)] = values.astype(np.float32)
+        if encoders := [self.encoders[at] for at in roles.features]:
+            features = block.cells.select([places[at] for at in roles.features])
+            values = encode_all(encoders, features, locate, is_typed)
+            for at, encoder, column in zip(roles.features, encoders, values.T, strict=True):
+                if encoder.nature != "category":
+                    sums.add(at, column)
+            flat = values.astype(np.float32, order="C").ravel()
+            columns["features"] = pa.FixedSizeListArray.from_arrays(flat, len(encoders))
         if roles.weight is not None:
             columns["weight"] = _weights(self.encoders[roles.weight], cells[roles.weight], block)
             self.total_weight += float(columns["weight"].sum())
