@@ -305,3 +305,13 @@ def test_asv_run_measures_a_case_once_for_all_its_metrics(tmp_path):
     [stored] = Store(tmp_path / "results", print).runs(bool)
     [measured] = stored.in_order()
     assert str(measured.metrics["loss"].value) in done.stdout
+
+
+def test_pairwise_bench_is_not_published_as_the_product_of_its_axes(tmp_path):
+    cases = [case("few", **dict.fromkeys("abcdefghijkl", str(value))) for value in range(9)]
+    store_run(tmp_path / "results", "3.5.0", [record(c, loss=n) for n, c in enumerate(cases)])
+    publishing.publish_site(tmp_path / "results", tmp_path / "html", print)
+    benchmark = json.loads((tmp_path / "html/index.json").read_text())["benchmarks"]["s.few.loss"]
+    assert (benchmark["param_names"], benchmark["params"]) == (["case"], [[c.label for c in cases]])
+    (graph,) = (tmp_path / "html/graphs").glob("*/*/s.few.loss.json")
+    assert json.loads(graph.read_text()) == [[0, list(range(9))]]

@@ -11,6 +11,8 @@ from boostwatch.dashboard.names import plain
 BRANCH = "xgboost"
 ABSENT = "-"
 """The value of an axis that only other cases of the bench have."""
+_MOST_GAPS = 2000
+"""asv holds the whole product of the axes, of which a pairwise bench has a vanishing share."""
 _UNITS = {"energy": "joules", "imbalance": "times the mean", "world_size": "workers"}
 _UNITS |= {"capacity": "rows"} | dict.fromkeys(SHORTFALLS.values(), "short of 1")
 
@@ -30,6 +32,8 @@ class Grid:
     metrics: list[str]
     cells: dict[str, dict[int, Line]]
     """By machine, and by place in the product of the axes."""
+    is_listed: bool
+    """Whether one axis of labels stands for the bench's own."""
 
     @property
     def size(self) -> int:
@@ -43,7 +47,7 @@ class Grid:
         return f"graphs/branch-{BRANCH}/machine-{machine}/{self.benchmark(metric)}.json"
 
     def place(self, line: Line) -> dict[str, str]:
-        own = _axes_of(line)
+        own = _axes_of(line, self.is_listed)
         return {axis: own.get(axis, ABSENT) for axis in self.axes}
 
 
@@ -65,11 +69,14 @@ def span(places: Iterable[Mapping[str, str]]) -> dict[str, list[str]]:
 
 
 def _grid(name: str, lines: list[Line]) -> Grid:
-    axes = span(map(_axes_of, lines))
+    labelled = {line.case.label: line.case.axes for line in lines}
+    gaps = math.prod(map(len, span(labelled.values()).values())) - len(labelled)
+    is_listed = gaps > max(_MOST_GAPS, len(labelled))
+    axes = span(_axes_of(line, is_listed) for line in lines)
     if len(editions := axes.pop("edition")) > 1:
         axes["edition"] = editions[::-1]  # asv draws the first few
     metrics = set[str]().union(*(values for line in lines for values in line.values.values()))
-    grid = Grid(name, axes, sorted(metrics), {})
+    grid = Grid(name, axes, sorted(metrics), {}, is_listed)
     for line in lines:
         index = 0
         for axis, value in grid.place(line).items():
@@ -78,9 +85,9 @@ def _grid(name: str, lines: list[Line]) -> Grid:
     return grid
 
 
-def _axes_of(line: Line) -> dict[str, str]:
+def _axes_of(line: Line, is_listed: bool) -> dict[str, str]:
     name = line.case.name
     # asv shows a parameter's value as text, so a name that had to be changed is safe there.
     axes = {} if plain(name) == name else {"name": name}
     axes |= {plain(axis, also=".-"): value for axis, value in line.case.axes.items()}
-    return axes | {"edition": str(line.edition)}
+    return ({"case": line.case.label} if is_listed else axes) | {"edition": str(line.edition)}
