@@ -29,6 +29,9 @@ MAX_CASES = 20_000
 MAX_EXPANDED_BYTES = 2**24
 MAX_KNOWN_FAILURES = 1000
 
+Sources = dict[str, tuple[str, Origin]]
+"""What each `dataset` has stood for, so that the catalog is not read again for every case."""
+
 
 class Bench(Struct, frozen=True):
     """One combination of a [[bench]] table's axes."""
@@ -79,10 +82,11 @@ def _suite_in(document: dict[str, Any], path: Path, only: Sequence[str], argumen
     tables = [defaults | table for table in tables]
     _check_expansion(tables, failures := document.get("known_failure", []), path)
     benches: dict[str, Bench] = {}
+    sources: Sources = {}
     for number, table in enumerate(tables, start=1):
         name = table.get("name")
         where = f'{path}: bench "{name}"' if isinstance(name, str) else f"{path}: bench {number}"
-        for bench in expand(table, path.parent.absolute(), where):
+        for bench in expand(table, path.parent.absolute(), where, sources):
             if benches.setdefault(bench.label, bench) is not bench:
                 raise BadInputError(
                     f"{where}: the case {bench.label} appears twice. "
@@ -177,7 +181,10 @@ def _combinations(table: dict[str, Any], axes: Sequence[list[Any]]) -> Iterable[
     return ([axis[position] for axis, position in zip(axes, row, strict=True)] for row in rows)
 
 
-def expand(table: dict[str, Any], folder: Path, where: str) -> Iterator[Bench]:
+def expand(
+    table: dict[str, Any], folder: Path, where: str, sources: Sources | None = None
+) -> Iterator[Bench]:
+    sources = {} if sources is None else sources
     axes, workload_of = _axes(table), cache(partial(read_workload, folder=folder, where=where))
     for path, values in axes.items():
         if not values:
@@ -191,7 +198,9 @@ def expand(table: dict[str, Any], folder: Path, where: str) -> Iterator[Bench]:
             shown[".".join(path) if clashes else path[-1]] = _show(value)
         shown.pop("name", None)
         settings = convert(point, Settings, where)
-        name, source = find_source(settings.dataset, folder, where)
+        if (written := repr(settings.dataset)) not in sources:
+            sources[written] = find_source(settings.dataset, folder, where)
+        name, source = sources[written]
         settings = for_taxi(settings, where) if is_taxi(source) else settings
         check_settings(settings, where)
         thresholds = read_thresholds(settings.thresholds, where)
