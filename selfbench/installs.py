@@ -33,10 +33,10 @@ assert len(boostwatch.plan("nightly").cases) > 900
 
 def call(folder: Path, *command: object, codes: tuple[int, ...] = (0,)) -> str:
     words = list(map(str, command))
-    environment = ENVIRONMENT | {"BOOSTWATCH_CACHE": str(folder / "cache")}
+    environment = ENVIRONMENT | {"BOOSTWATCH_CACHE": str(folder / "cache"), "OMP_NUM_THREADS": "1"}
     done = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode not in codes:
-        sys.exit(f"{' '.join(words)} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+        sys.exit(f"{' '.join(words)} exited with {done.returncode}:\n{done.stderr}")
     return done.stdout
 
 
@@ -59,7 +59,7 @@ def try_out(folder: Path, python: str, requirements: list[object]) -> str:
     command = "venv/bin/boostwatch"
     run = json.loads(call(folder, command, "run", "smoke", "--json"))
     # Two releases may well differ, so either verdict will do.
-    comparing = ["compare", OTHER_BUILD, "installed", "--suite=smoke", "--budget=5", "--json"]
+    comparing = ["compare", OTHER_BUILD, "installed", "--suite=smoke", "--budget=25", "--json"]
     compared = json.loads(call(folder, command, *comparing, codes=(0, 1)))
     assert [case["outcome"] for case in run["cases"] + compared["cases"]] == ["ok"] * 3
     assert json.loads(call(folder, command, "publish", "--json"))["results"] == 1
