@@ -1,8 +1,9 @@
 """Finds the stored faults that a user asks about."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from boostwatch.errors import BadInputError
 from boostwatch.spec.cases import label_in
@@ -29,21 +30,25 @@ class Subject:
 def latest_faults(store: Store, only: Sequence[str], metrics: Sequence[str]) -> list[Subject]:
     """Those of the latest command that has any that match."""
     wanted, mismatch = choose_metrics(metrics), None
-    for subjects in _newest_first(store):
-        subjects = [s for s in subjects if s.exhibit.finding.metric in wanted]
+    for findings, subjects_of in _newest_first(store):
+        findings = [finding for finding in findings if finding.metric in wanted]
         try:
-            labels = select([label_in(s.exhibit.finding.case) for s in subjects], only, "--only")
+            labels = select([label_in(finding.case) for finding in findings], only, "--only")
         except BadInputError as error:
-            mismatch = mismatch or (error if subjects else None)
+            mismatch = mismatch or (error if findings else None)
             continue
-        if labels:
-            return [s for s in subjects if label_in(s.exhibit.finding.case) in labels]
+        chosen = [finding for finding in findings if label_in(finding.case) in labels]
+        if chosen and (subjects := list(subjects_of(chosen))):
+            return subjects
     raise mismatch or BadInputError(
         f"{store.folder} has no such failure or regression. They come from run, compare and hunt."
     )
 
 
-def _newest_first(store: Store) -> Iterator[list[Subject]]:
+def _newest_first(
+    store: Store,
+) -> Iterator[tuple[list[Finding], Callable[[list[Finding]], Iterator[Subject]]]]:
+    """Each command's faults, with the way to their records, which take far longer to read."""
     sources: list[tuple[datetime, Ruling | Judgement, list[Exhibit] | list[Finding]]] = [
         *((head.started, head, found) for head, found in store.read(Ruling, Exhibit, bool)),
         *(
@@ -53,13 +58,18 @@ def _newest_first(store: Store) -> Iterator[list[Subject]]:
     ]
     for _, header, entries in sorted(sources, key=lambda source: source[0], reverse=True):
         if isinstance(header, Ruling):
-            yield [
-                Subject(e, header.machine, header.head, _if_better(header.base, e.finding))
-                for e in entries
-                if isinstance(e, Exhibit)
-            ]
-        elif faults := [f for f in entries if isinstance(f, Finding) and f.shows_a_fault]:
-            yield list(_of_a_run(store, header, faults))
+            exhibits = {e.finding: e for e in entries if isinstance(e, Exhibit)}
+            yield list(exhibits), partial(_of_a_ruling, header, exhibits)
+        else:
+            faults = [f for f in entries if isinstance(f, Finding) and f.shows_a_fault]
+            yield faults, partial(_of_a_run, store, header)
+
+
+def _of_a_ruling(
+    ruling: Ruling, exhibits: dict[Finding, Exhibit], faults: list[Finding]
+) -> Iterator[Subject]:
+    for fault in faults:
+        yield Subject(exhibits[fault], ruling.machine, ruling.head, _if_better(ruling.base, fault))
 
 
 def _of_a_run(store: Store, judgement: Judgement, faults: list[Finding]) -> Iterator[Subject]:
