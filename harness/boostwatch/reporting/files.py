@@ -46,4 +46,7 @@ def save(path: Path, content: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode(errors="backslashreplace"))
     except OSError as error:
-        raise CannotMeasureError(f"Cannot write the report {path}: {error.strerror}") from error
+        raise CannotMeasureError(
+            f"Cannot write the report {path}: {error.strerror}. "
+            "Mend that, and repeat the command, or use `boostwatch report` for a stored run."
+        ) from error

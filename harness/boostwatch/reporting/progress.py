@@ -103,7 +103,9 @@ class ProgressReport:
         self, planned: PlannedCase, doubtful: int, total: int, budget_left: float | None
     ) -> None:
         left = (
-            "" if budget_left is None else f"at most {timedelta(seconds=round(budget_left))} left"
+            ""
+            if budget_left is None
+            else f"at most {timedelta(seconds=round(max(budget_left, 0)))} left"
         )
         if self._console.is_terminal:
             self._bar.start()
