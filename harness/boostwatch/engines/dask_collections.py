@@ -16,7 +16,7 @@ import numpy as np
 
 from boostwatch.data.backend import Array, to_host
 from boostwatch.data.containers import FRAMES
-from boostwatch.data.partitions import Partition, cut
+from boostwatch.data.partitions import Partition, cut, training_range
 from boostwatch.data.rows import Split
 from boostwatch.data.sources import open_source
 from boostwatch.engines.dask_station import DaskStation, witness_training
@@ -88,8 +88,11 @@ class CollectionTeam(DaskTeam):
                 if LOST_PEER.search(str(error)):
                     self.each(DaskStation.raise_own_error)
                 raise
-        self._check_collective()
-        self.each(lambda station: station.check_task_s_matrix(work))
+        witnessed = self.each(DaskStation.take_witnessed)
+        self._check_world_sizes([size for size, _ in witnessed])
+        for rank, (_, counts) in enumerate(witnessed):
+            assert counts
+            checks.check_counts(work, len(training_range(rank, work)), counts)
         if self._model is None and work.rows:
             checks.wrong("train", "training returned no model")
         return self._model is not None

@@ -15,7 +15,6 @@ import distributed
 from distributed.comm import get_address_host
 from distributed.threadpoolexecutor import ThreadPoolExecutor
 
-from boostwatch.data.partitions import training_range
 from boostwatch.machine import describe_machine
 from boostwatch.spec.cases import Work
 from boostwatch.spec.records import Phase, Problem
@@ -24,10 +23,10 @@ from boostwatch.worker.identity import identify_build
 from boostwatch.worker.protocol import LOST_PEER, Beacon, ClusterAccess, ProblemError
 from boostwatch.worker.station import Station
 
-_WORLD_SIZES: list[int] = []
-"""Training runs in a task of XGBoost's own, which has no way to reach the station."""
-_COUNTS: list[tuple[int, int, int]] = []
-"""Of the matrix that such a task has built."""
+Witnessed = tuple[int, tuple[int, int, int] | None]
+"""The size of the collective, and the counts of the matrix. A worker that never trained has 0."""
+_WITNESSED: list[Witnessed] = []
+"""`xgboost.dask` trains in a task of its own, which has no way to reach the station."""
 _IN_A_STEP = threading.Lock()
 
 T = TypeVar("T")
@@ -52,8 +51,7 @@ class DaskStation(Station):
         super().__init__(work, rank, gpu, Beacon(), timeout, Path(self._folder.name))
         self._collective = contextlib.ExitStack()
         self.most_spilled = 0
-        _WORLD_SIZES.clear()
-        _COUNTS.clear()
+        _WITNESSED.clear()
         bridge_dask.errors_in_collectives().clear()
 
     def do(self, step: Callable[[Station], T]) -> T:
@@ -73,22 +71,19 @@ class DaskStation(Station):
     def leave(self) -> None:
         self._collective.close()
 
-    def train_in_collective(self) -> None:
+    def train_in_collective(self) -> int:
+        """Returns the collective's size."""
         self.steps.train()
-        _WORLD_SIZES.append(bridge_dask.world_size())
+        return bridge_dask.world_size()
 
-    def take_world_size(self) -> int:
-        return _WORLD_SIZES.pop() if _WORLD_SIZES else 0
+    def take_witnessed(self) -> Witnessed:
+        return _WITNESSED.pop() if _WITNESSED else (0, None)
 
     def raise_own_error(self) -> None:
         """Not one that only says that another worker has left."""
         for error in bridge_dask.errors_in_collectives():
             if not LOST_PEER.search(str(error)):
                 raise error
-
-    def check_task_s_matrix(self, work: Work) -> None:
-        if _COUNTS:
-            checks.check_counts(work, len(training_range(self._rank, work)), _COUNTS.pop())
 
     def begin_tasks(self) -> None:
         self.phases.start()
@@ -106,8 +101,7 @@ class DaskStation(Station):
 
 
 def witness_training(work: Work, model: bridge.Booster, matrix: bridge.Matrix) -> None:
-    _WORLD_SIZES.append(bridge_dask.world_size())
-    _COUNTS.append(bridge.counts_of(matrix))
+    _WITNESSED.append((bridge_dask.world_size(), bridge.counts_of(matrix)))
     checks.check_model(work, *bridge.facts_of(model))
 
 

@@ -65,8 +65,7 @@ class DaskTeam(ClusterTeam):
         super().make_matrix()
 
     def train(self) -> bool:
-        self._in_phase("train", DaskStation.train_in_collective)
-        self._check_collective()
+        self._check_world_sizes(self._in_phase("train", DaskStation.train_in_collective))
         return True
 
     def free_matrix(self) -> None:
@@ -76,9 +75,6 @@ class DaskTeam(ClusterTeam):
     def stop_watching(self) -> dict[str, float]:
         watched = super().stop_watching()
         return watched | {"spilled_bytes": sum(self.each(lambda station: station.most_spilled))}
-
-    def _check_collective(self) -> None:
-        self._check_world_sizes(self.each(DaskStation.take_world_size))
 
     def _end_when_a_member_is_lost(self, watch_scheduler: bool) -> None:
         """Dask would wait for it, or quietly give a worker's tasks to another."""
