@@ -207,6 +207,7 @@ BENCH = "[[bench]]\nname = 'a'\ndataset = 'binary'\n"
     ("text", "message"),
     [
         ("rows = [" + "1," * 400_000 + "]", "limit of 150,000"),
+        ("rows = [" + "1," * 40_000 + "]", "limit of 30,000"),
         ("params" + ".a" * 400_000 + " = 1", "limit of 16"),
         ("params" + ' . "a"' * 100_000 + " = 1", "limit of 16"),
         ("rows = " + "[" * 99 + "]" * 99, "limit of 16"),
@@ -216,7 +217,7 @@ BENCH = "[[bench]]\nname = 'a'\ndataset = 'binary'\n"
         (f"combine = 'pairwise'\nseed = {[*range(999)]}\nrows = {[1] * 99}\ncols = [1]", "20,000"),
         ("[[known_failure]]\n" * 1001, "limit of 1,000"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_suite_beyond_a_limit_is_refused(tmp_path, text, message):
     (path := tmp_path / "suite.toml").write_text(BENCH + text)

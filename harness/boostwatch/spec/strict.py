@@ -14,6 +14,7 @@ from boostwatch.errors import BadInputError
 
 MAX_FILE_BYTES = 2**20
 MAX_ITEMS = 150_000
+MAX_LIST = 30_000
 MAX_DEPTH = 16
 _MAX_NUMBER_BITS = 512
 
@@ -54,9 +55,11 @@ def read_toml(path: Path) -> dict[str, Any]:
         if len(content) > MAX_FILE_BYTES:
             raise BadInputError(f"{path}: larger than the limit of 1 MiB")
         text = content.decode("utf-8-sig")
-        # Before parsing, which would take seconds for the first and hours for the second.
+        # Before parsing, which would take seconds for the first two and hours for the last.
         if sum(map(text.count, ",\n[{")) > MAX_ITEMS:
             raise BadInputError(f"{path}: more lines and values than the limit of {MAX_ITEMS:,}")
+        if any(value.count(",") > MAX_LIST for value in text.split("=")):
+            raise BadInputError(f"{path}: a list is longer than the limit of {MAX_LIST:,} values")
         if _DEEP_KEY.search(text):
             raise RecursionError
         _check_extent(document := tomllib.loads(text), path)
