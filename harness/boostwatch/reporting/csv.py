@@ -20,25 +20,25 @@ _COLUMNS = (
 def render_csv(report: Report) -> str:
     output = io.StringIO()
     # Quotes keep a cell whole for a spreadsheet that also splits at semicolons.
-    writer = csv.DictWriter(output, _COLUMNS, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writeheader()
+    writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(_COLUMNS)
     for entry in report.entries:
-        for row in _rows(entry):
-            writer.writerow({k: _inert(v) for k, v in (row | {"suite": report.suite}).items()})
+        writer.writerows(map(row.get, _COLUMNS) for row in _rows(entry, report.suite))
     return output.getvalue()
 
 
-def _rows(entry: Entry) -> Iterator[dict[str, object]]:
-    record, shared = entry.record, dict[str, object]()
+def _rows(entry: Entry, suite: str) -> Iterator[dict[str, object]]:
+    record, shared = entry.record, dict[str, object](suite=suite)
     shared.update(build=entry.build.name, case=entry.label, id=entry.id, outcome=entry.outcome)
     if record:
         shared |= {key: getattr(record.case.work, key) for key in _WORK}
         shared["reason"] = describe(record.problem) if record.problem else ""
-    metrics = record.metrics if record else {}
+    metrics, shared = record.metrics if record else {}, {k: _inert(v) for k, v in shared.items()}
     for name in dict.fromkeys([*metrics, *entry.findings] or [OUTCOME]):
-        row = shared | {"metric": name, "value": metrics[name].value if name in metrics else None}
+        value = metrics[name].value if name in metrics else None
+        row = shared | {"metric": _inert(name), "value": value}
         if finding := entry.findings.get(name):
-            row |= {key: getattr(finding, key) for key in _FINDING}
+            row |= {key: _inert(getattr(finding, key)) for key in _FINDING}
             row["low"], row["high"] = finding.interval or (None, None)
         elif entry.before and name in entry.before.metrics:
             row["base"] = entry.before.metrics[name].value

@@ -1,9 +1,10 @@
 """Tables of cases that read well at 80 columns. Rich's own takes a second for 1,000 rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from rich.console import Console
+from rich.segment import Segment, Segments
 from rich.text import Text
 
 from boostwatch.reporting.console import text
@@ -26,16 +27,24 @@ def print_cases(
     widths = [1 + max(map(len, column)) for column in columns]
     room = max(console.width - sum(widths), _NARROWEST_CASE)
     room = min(room, max(label.cell_len for label in labels))
+    rule = "-" if console.options.ascii_only else "─"
     for label, row in zip(labels, table, strict=True):
-        parts = label.wrap(console, room) if label.cell_len > room else [label]
-        for part, cells in zip_longest(parts, row, fillvalue=Text()):
-            line = Text.assemble(part, " " * (room - part.cell_len))
+        parts, segments = label.wrap(console, room) if label.cell_len > room else [label], []
+        for part, cells in zip_longest(parts, row):
+            segments += _segments(console, part or "")
+            segments.append(Segment(" " * (room - (part.cell_len if part else 0))))
             for cell, width in zip(cells or (), widths, strict=False):
-                line.append(" " * (width - len(cell))).append(cell)
-            console.print(line, soft_wrap=True)
+                segments += [Segment(" " * (width - len(cell))), *_segments(console, cell)]
+            segments.append(Segment.line())
         if label is labels[0]:
-            rule = "-" if console.options.ascii_only else "─"
-            console.print(rule * (room + sum(widths)), soft_wrap=True)
+            segments.append(Segment(rule * (room + sum(widths)) + "\n"))
+        console.print(Segments(segments), crop=False)
+
+
+def _segments(console: Console, cell: str | Text) -> Iterable[Segment]:
+    if isinstance(cell, str):
+        return [Segment(cell)]
+    return Segment.apply_style(cell.render(console), console.get_style(cell.style))
 
 
 def _label(case: Case) -> Text:
