@@ -2,10 +2,12 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from boostwatch.hunting.faults import signature_of
+from boostwatch.reproducing.trying import _tells_of
 from boostwatch.spec.records import Problem, Record
 from driving import MIB, boostwatch, write_suite
 from injection import inject
@@ -118,3 +120,62 @@ def test_scripts_show_each_kind_of_finding(tmp_path):
     shown = {(s["case"][0], s["metric"]) for s in made.document["scripts"] if s["shown"]}
     wanted = {("3", "train_time"), ("4", "host_peak"), ("4", "host_leak"), ("5", "loss")}
     assert shown >= wanted | {("6", "outcome")}, made.stderr
+
+
+GATHERS = """
+import xgboost.dask as _dask
+def _train(client, params, *rest, real=_dask.train, **options):
+    ballast = b'x' * (2**27 * (params['seed'] == 3))
+    return real(client, params, *rest, **options)
+_dask.train = _train
+def _predict(self, data, *rest, real=Booster.inplace_predict, **options):
+    return real(self, data, *rest, **options) + (len(data) == 1)
+Booster.inplace_predict = _predict
+"""
+
+
+@pytest.mark.slow
+def test_scripts_repeat_a_case_s_checks_and_limits(tmp_path):
+    keep = "import builtins; vars(builtins).setdefault('kept', []).append(b'x' * 2**26)"
+    faults = {1: keep, 2: "ballast = b'x' * (2**27 * rank)"}
+    faults[4] = "ballast = b'x' * 2**29; import time; time.sleep(1)"
+    head = inject(tmp_path / "head", faults, on_import=GATHERS)
+    benches = {
+        "second_run": {"seed": 1, "checks": ["second_run"]},
+        "balance": {"seed": 2, "checks": ["balance"], "devices": 2},
+        "driver": {"seed": 3, "checks": ["driver"], "devices": 2},
+        "limit": {"seed": 4, "memory_limit": 400 * MIB},
+        "reuse": {"checks": ["reuse"], "devices": 2, "oddity": "zero_weights"},
+    }
+    suite = write_suite(tmp_path, benches, samples=0, threads=1)
+    assert boostwatch(tmp_path, "compare", "installed", head, "--suite", suite).code == 1
+    made = boostwatch(tmp_path, "repro", "--json")
+    shown = {s["case"].partition("[")[0] for s in made.document["scripts"] if s["shown"]}
+    assert shown == set(benches), made.stderr
+
+
+@pytest.mark.parametrize(
+    ("outcome", "cause", "code", "output", "is_shown"),
+    [
+        ("device_oom", "OutOfMemoryError", 1, "ModuleNotFoundError: No module named 'cupy'", False),
+        ("host_oom", "stopped at 1 GiB of host memory", 1, "MemoryError: it took more", True),
+        ("error", "ValueError: 3 rows are too few", 1, "ValueError: no such column", False),
+        ("error", "ValueError: 3 rows are too few", 1, "ValueError: 12 rows are too few", True),
+        ("wrong", "training_repeats: two models differ", 1, "AssertionError: (5, 8)", False),
+        ("wrong", "training_repeats: two models differ", 134, "Fatal Python error", True),
+        ("crash", "SIGSEGV", 137, "", False),
+    ],
+)
+def test_script_must_fail_as_its_case_did(outcome, cause, code, output, is_shown):
+    work = SimpleNamespace(engine="local", invariant="training_repeats")
+    assert _tells_of(work, Problem(outcome, "xgboost", cause), code, output) == is_shown
+
+
+@pytest.mark.slow
+def test_only_reaches_the_cluster_and_refuses_what_no_case_has(tmp_path):
+    build = inject(tmp_path / "build", {None: "assert world == 1"})
+    options = "hunt", "--xgboost", build, "--device=cpu", "--faults=1", "--json"
+    done = boostwatch(tmp_path, *options, "--only=devices=*", "--only=kinds=bool")
+    assert (done.code, done.document["cases"][0]["bench"]["devices"]) == (1, 2)
+    done = boostwatch(tmp_path, *options, "--only=input=numpy", "--only=input=pandas")
+    assert (done.code, "--only matches no case" in done.stderr) == (2, True)

@@ -70,7 +70,8 @@ def test_every_invariant_is_listed():
 def test_script_of_an_invariant_passes_on_a_sound_build(case, tmp_path):
     if case.work.invariant == "levels_are_recoded" and VERSION < (3, 4):
         pytest.skip("a slice of a model forgets its levels in this release")
-    text = run_script(tmp_path, case, "outcome", Problem("wrong", "xgboost", "", "train"))
+    broken = Problem("wrong", "xgboost", f"{case.work.invariant}: it is broken", "train")
+    text = run_script(tmp_path, case, "outcome", broken)
     assert f"{case.work.invariant}(setup)" in text
     assert text.count("\n") < 200
 
@@ -187,6 +188,7 @@ def test_invariant_fails_on_a_sabotaged_build(case, monkeypatch):
     [
         ("loss", {"dataset": "skewed", "params": {"objective": "reg:squaredlogerror"}}),
         ("loss", {"dataset": "ranking", "matrix": "external", "evaluate": True}),
+        ("loss", {"oddity": "zero_weights", "evaluate": True}),
         ("host_peak", {"dataset": "mixed", "rows": 4300, "cols": 1000, "rounds": 1}),
         ("predict_host_leak", {"dataset": "weighted", "predict": "leaves", "batch_rows": 700}),
         ("predict_time", {"dataset": "categorical", "input": "pandas", "predict": "single_rows"}),

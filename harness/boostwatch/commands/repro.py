@@ -8,15 +8,15 @@ from typing import TextIO
 
 import numpy as np
 
-from boostwatch.builds.again import ways_to_get
 from boostwatch.builds.installing import Installation, install
+from boostwatch.builds.specs import BuildSpec
 from boostwatch.commands.calling import (
     Completed,
     Place,
     Words,
     texts,
 )
-from boostwatch.errors import BoostwatchError, CannotMeasureError, Exit
+from boostwatch.errors import CannotMeasureError, Exit
 from boostwatch.machine import describe_machine
 from boostwatch.reporting.bug import render_bug_report
 from boostwatch.reporting.console import make_console, say, tell
@@ -30,6 +30,7 @@ from boostwatch.spec.records import Build
 from boostwatch.spec.workloads import Workload
 from boostwatch.store import Store
 from boostwatch.supervisor.measuring import Supervisor
+from boostwatch.supervisor.stand_ins import standing_in_for
 from boostwatch.supervisor.turns import sole_use
 
 
@@ -45,13 +46,12 @@ def repro(
     console, machine, out = make_console(summary), describe_machine(), Path(out)
 
     def get(build: Build) -> Installation | None:
-        for spec in ways_to_get(build):
-            with contextlib.suppress(BoostwatchError):
-                installation = install(spec, machine.gpus if build.cuda else (), tell)
-                with contextlib.closing(Supervisor(installation, machine, tell)) as supervisor:
-                    if supervisor.build.fingerprint == build.fingerprint:
-                        return installation
-        return None
+        def supervising(spec: BuildSpec) -> contextlib.closing[Supervisor]:
+            installation = install(spec, machine.gpus if build.cuda else (), tell)
+            return contextlib.closing(Supervisor(installation, machine, tell))
+
+        with standing_in_for(build, supervising, tell) as supervisor:
+            return supervisor.installation if supervisor else None
 
     subjects, entries = latest_faults(Store(Path(results), tell), texts(only), texts(metrics)), []
     builds = {build.identity: build for subject in subjects for build in subject.builds}

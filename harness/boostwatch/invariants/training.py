@@ -141,11 +141,9 @@ def vector_leaves_learn(s: Setup) -> None:
 
 def vector_leaves_of_twins_match_one(s: Setup) -> None:
     """Two equal targets double each gain, and change no split and no leaf."""
-    for params in [
-        {"eta": 0.6, "reg_lambda": 30, "reg_alpha": 5},
-        {"grow_policy": "lossguide", "max_leaves": 7},
-    ]:
-        params |= {"base_score": 0.5, "max_depth": 4}
+    regularized = {"eta": 0.6, "reg_lambda": 30, "reg_alpha": 5}
+    for own in (regularized, {"grow_policy": "lossguide", "max_leaves": 7}):
+        params: dict[str, Any] = {"base_score": 0.5, "max_depth": 4, **own}
         twins = s.train(
             s.matrix(label=np.c_[s.y, s.y]), multi_strategy="multi_output_tree", **params
         )

@@ -28,7 +28,7 @@ def describe(problem: Problem) -> str:
 
 def gist_of(cause: str) -> str:
     """Without the numbers, names and shapes that differ between sightings of one fault."""
-    return _PARTICULARS.sub("", cause)[:120]
+    return _PARTICULARS.sub(" ", cause)[:120]
 
 
 def judge_outcome(

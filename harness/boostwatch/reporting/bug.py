@@ -20,7 +20,10 @@ def render_bug_report(subject: Subject, script: str, has_data: bool, trial: Tria
     )
     what = f"{finding.outcome} result" if finding.outcome == "wrong" else finding.outcome
     what = what if finding.metric == OUTCOME else f"higher {finding.metric}"
-    since = f", and not in {subject.base.version}" if subject.base else ""
+    names = [build.version for build in subject.builds]
+    if len(set(names)) < len(names):
+        names[1] = "the base build"
+    since = f", and not in {names[1]}" if subject.base else ""
     hardware = machine.gpus[0].name if work.device == "cuda" and machine.gpus else machine.cpu
     packages = ", ".join(f"{name} {version}" for name, version in subject.head.packages.items())
     facts = [
@@ -39,9 +42,9 @@ def render_bug_report(subject: Subject, script: str, has_data: bool, trial: Tria
         + ("" if trial.is_shown else " It has not been seen to show the fault."),
         _block(script, "python"),
     ]
-    for build, output in zip(subject.builds, trial.outputs, strict=False):
+    for name, output in zip(names, trial.outputs, strict=False):
         ending = "\n".join(output.strip().splitlines()[-_LAST_LINES:])
-        blocks += [f"## Output with {code_span(build.version)}", _block(_PATH.sub(r"\1", ending))]
+        blocks += [f"## Output with {code_span(name)}", _block(_PATH.sub(r"\1", ending))]
     blocks += ["## Environment", "\n".join(f"- {code_span(fact)}" for fact in facts)]
     return "\n\n".join(blocks) + "\n"
 

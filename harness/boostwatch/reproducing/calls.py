@@ -1,5 +1,6 @@
 """A case's calls to XGBoost, as source code."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from boostwatch.data import forms
@@ -7,6 +8,7 @@ from boostwatch.data.containers import FRAMES, kinds_of
 from boostwatch.data.partitions import Partition, batches_of, cut
 from boostwatch.reproducing.arrays import Arrays
 from boostwatch.spec.cases import DEVICE_INPUTS, Work
+from boostwatch.spec.memory import RMM_POOL_BYTES
 from boostwatch.worker import arguments
 
 WORKLOAD_FOLDER = "workload"
@@ -19,8 +21,33 @@ class Calls:
     train: str
     """It names `matrix`."""
     predict: str
-    """It names `model`, and gives a list of predictions, one for each of `sizes`."""
-    sizes: list[int]
+    """It names `model`, and gives a list of predictions, one for each held-out partition."""
+    use: str
+    """The work of the predict phase."""
+    predict_first: Callable[[int], str]
+    """As `predict`, for so many of the held-out rows."""
+    is_spread: bool = False
+
+    @property
+    def steps(self) -> list[str]:
+        return [f"matrix = {self.matrix}", f"model = {self.train}"]
+
+    @property
+    def whole(self) -> str:
+        """One expression for a pass, which keeps nothing."""
+        return f"[model and {self.use} for matrix in [{self.matrix}] for model in [{self.train}]]"
+
+    @property
+    def each(self) -> str:
+        """What calls a function in each process that trains."""
+        return "on_workers(client)" if self.is_spread else "here"
+
+
+def calls_for(work: Work, arrays: Arrays) -> Calls:
+    if work.workload:
+        return _workload_calls(work, arrays)
+    is_spread = work.engine != "local" and work.input not in ("arrow", "polars")
+    return (_cluster_calls if is_spread else local_calls)(work, arrays)
 
 
 def containing(work: Work, arrays: Arrays) -> str:
@@ -30,7 +57,6 @@ def containing(work: Work, arrays: Arrays) -> str:
 
 
 def local_calls(work: Work, arrays: Arrays) -> Calls:
-    held_out = cut(work, "holdout", work.holdout_rows)
     options = arguments.matrix_options(work, arrays.columns) | {"nthread": work.threads}
     kind = "xgb.DMatrix" if work.matrix == "plain" else "xgb.QuantileDMatrix"
     setup = [f"options = {options}", f"training = {_fields(work, arrays, 'x', '')}"]
@@ -47,15 +73,24 @@ def local_calls(work: Work, arrays: Arrays) -> Calls:
     if work.evaluate:
         setup.append(f"evaluation = {_fields(work, arrays, 'fresh', '')}")
         evals = _evaluating(work, f"{kind}(**evaluation, **options")
-    setup.append(f"parts = [contain(fresh[a:b]) for a, b in {_edges(held_out)}]")
+    setup.append(f"parts = {_held_out(work, work.holdout_rows)}")
     each = "model.inplace_predict(part)"
     if not arguments.predicts_in_place(work):
         each = "model.predict(xgb.DMatrix(part))"
+    use = predict = f"[{each} for part in parts]"
+    if work.predict:
+        rows = "contain(fresh[:1])" if work.predict.endswith("_rows") else "parts[0]"
+        setup.append(f"used = {rows}, {arguments.plain_options(work, arrays.columns)}")
+        use = f"{work.predict}(model, *used)"
+
+    def predict_first(rows: int) -> str:
+        return f"[{each} for part in {_held_out(work, rows)}]"
+
     train = f"xgb.train(params, matrix, {work.rounds}{evals})"
-    return Calls(setup, matrix, train, f"[{each} for part in parts]", [p.rows for p in held_out])
+    return Calls(setup, matrix, train, predict, use, predict_first)
 
 
-def workload_calls(work: Work, arrays: Arrays) -> Calls:
+def _workload_calls(work: Work, arrays: Arrays) -> Calls:
     assert work.workload
     path = f"Path(__file__).with_name({WORKLOAD_FOLDER!r}) / {work.workload.file!r}"
     setup = [
@@ -71,14 +106,19 @@ def workload_calls(work: Work, arrays: Arrays) -> Calls:
     return replace(local_calls(work, arrays), setup=setup, matrix="None", train=train)
 
 
-def cluster_calls(work: Work, arrays: Arrays) -> Calls:
+def _cluster_calls(work: Work, arrays: Arrays) -> Calls:
     cluster = "LocalCUDACluster" if work.device == "cuda" else "LocalCluster"
+    options = {"n_workers": work.devices, "threads_per_worker": work.threads, "host": "127.0.0.1"}
+    options |= {"dashboard_address": None, "silence_logs": 50}
+    options |= {"rmm_pool_size": RMM_POOL_BYTES} if work.allocator == "rmm" else {}
+    if work.device == "cuda" and work.device_memory_limit:
+        options["device_memory_limit"] = work.device_memory_limit
     setup = [
         "from dask.distributed import Client, LocalCluster",
         *["from dask_cuda import LocalCUDACluster"] * (work.device == "cuda"),
         "from xgboost import dask as dxgb",
-        f"client = Client({cluster}(n_workers={work.devices}, threads_per_worker={work.threads}, "
-        "host='127.0.0.1', dashboard_address=None, silence_logs=50))",
+        f"client = Client({cluster}(**{options}))",
+        *[f"client.run(limit_device_memory, {work.device_budget})"] * bool(work.device_budget),
         f"options = {arguments.matrix_options(work, arrays.columns)}",
     ]
     trained = cut(work, "train", work.rows)
@@ -97,13 +137,19 @@ def cluster_calls(work: Work, arrays: Arrays) -> Calls:
         setup.append(f"options |= {typing}")
     kind = "dxgb.DaskDMatrix" if work.matrix == "plain" else "dxgb.DaskQuantileDMatrix"
     evals = _evaluating(work, f"{kind}(client, **evaluation, **options") if work.evaluate else ""
-    return Calls(
-        setup,
-        f"{kind}(client, **training, **options)",
-        f"dxgb.train(client, params, matrix, {work.rounds}{evals}, **on_loopback())['booster']",
-        "each_part(client, dxgb.inplace_predict(client, model, evaluation['data']))",
-        [part.rows for part in cut(work, "holdout", work.holdout_rows)],
-    )
+    train = f"dxgb.train(client, params, matrix, {work.rounds}{evals}, **on_loopback())['booster']"
+    predict = "each_part(client, dxgb.inplace_predict(client, model, {}))".format
+
+    def predict_first(rows: int) -> str:
+        ranks = [part.rank for part in cut(work, "holdout", rows)]
+        return predict(f"spread(client, {_held_out(work, rows)}, {ranks})")
+
+    matrix, use = f"{kind}(client, **training, **options)", predict("evaluation['data']")
+    return Calls(setup, matrix, train, use, use, predict_first, is_spread=True)
+
+
+def _held_out(work: Work, rows: int) -> str:
+    return f"[contain(fresh[a:b]) for a, b in {_edges(cut(work, 'holdout', rows))}]"
 
 
 def _fields(work: Work, arrays: Arrays, rows: str, part: str, for_dask: bool = False) -> str:
@@ -114,7 +160,7 @@ def _fields(work: Work, arrays: Arrays, rows: str, part: str, for_dask: bool = F
         wrap = "cupy.asarray({})"
     fields = [f"data=contain({rows}{part})"]
     for key, name in [("label", "y"), ("weight", "weight"), ("qid", "qid")]:
-        fields += [f"{key}={wrap.format(prefix + name + part)}"] * (name in arrays.names)
+        fields += [f"{key}={wrap.format(prefix + name + part)}"] * (prefix + name in arrays.names)
     typing = {} if for_dask else arguments.typing_options(work, arrays.columns)
     return f"dict({', '.join([*fields, *(f'{key}={value}' for key, value in typing.items())])})"
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import re
 import threading
 import time
@@ -12,6 +13,11 @@ from typing import Any
 import numpy as np
 import xgboost as xgb
 
+from boostwatch.invariants.setup import on_host
+
+Each = Callable[[Callable[[], int]], list[int]]
+"""Calls a function in each of some processes."""
+
 
 def stretched(saved: Any, rows: int, floats: Any = ()) -> Any:
     """Repeats the saved rows. A little noise keeps the values of float columns distinct."""
@@ -19,6 +25,14 @@ def stretched(saved: Any, rows: int, floats: Any = ()) -> Any:
     for column in floats:
         values[:, column] *= 1 + np.random.default_rng(column).random(rows, "float32") / 1000
     return values
+
+
+def joined(parts: list[Any], shapes: list[tuple[int, ...]]) -> Any:
+    found = [part.shape for part in parts]
+    assert found == shapes, f"the predictions have the shapes {found}, not {shapes}"
+    predicted = np.concatenate([on_host(part) for part in parts])
+    assert np.isfinite(predicted).all(), "some predictions are not finite"
+    return predicted
 
 
 def spread(client: Any, parts: list[Any], ranks: list[int]) -> Any:
@@ -67,10 +81,22 @@ def wait_for_gpu() -> None:
     cupy.cuda.runtime.deviceSynchronize()
 
 
-def host_bytes(field: str = "VmRSS") -> int:
+def here(call: Callable[[], int]) -> list[int]:
+    return [call()]
+
+
+def on_workers(client: Any) -> Each:
+    return lambda call: [result for _, result in sorted(client.run(call).items())]
+
+
+def status(field: str) -> int:
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def host_bytes() -> int:
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+    return status("VmRSS")
 
 
 def device_bytes() -> int:
@@ -80,20 +106,55 @@ def device_bytes() -> int:
     return int(total - free)
 
 
-def host_peak(call: Callable[[], object]) -> int:
-    call()  # the first also loads code
-    before = host_bytes()
-    Path("/proc/self/clear_refs").write_text("5")
-    call()
-    return host_bytes("VmHWM") - before
+def host_peaks(call: Callable[[], object], each: Each, runs: int = 1) -> Any:
+    """For each run and each process, above the level before the first run."""
+    before, peaks = each(host_bytes), []
+    for _ in range(runs):
+        each(host_bytes), each(lambda: Path("/proc/self/clear_refs").write_text("5"))
+        call()
+        peaks.append(each(lambda: status("VmHWM")))
+    return np.array(peaks) - before
 
 
-def device_peak(call: Callable[[], object]) -> int:
-    levels, worker = [device_bytes()], threading.Thread(target=call)
-    worker.start()
-    while worker.is_alive():
-        levels.append(device_bytes())
-    return max(levels) - levels[0]
+def device_peaks(call: Callable[[], object], each: Each, runs: int = 1) -> Any:
+    """For each run and each process, above the level before the first run."""
+    levels, peaks = [before := each(device_bytes)], list[Any]()
+
+    def poll() -> None:
+        while len(peaks) < runs:
+            levels.append(each(device_bytes))
+
+    (poller := threading.Thread(target=poll, daemon=True)).start()
+    for _ in range(runs):
+        del levels[1:]
+        call()
+        peaks.append(np.max(levels[:], axis=0))
+    poller.join()
+    return np.array(peaks) - before
+
+
+def limit_host_memory(limit: int) -> None:
+    def watch() -> None:
+        while status("VmHWM") <= limit:
+            time.sleep(0.005)
+        print(f"MemoryError: it took more than {limit} bytes", flush=True)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def limit_device_memory(limit: int) -> None:
+    import cupy
+
+    cupy.cuda.runtime.malloc(max(cupy.cuda.runtime.memGetInfo()[1] - limit, 0))
+
+
+def pool_with_rmm(size: int) -> None:
+    import cupy
+    import rmm.allocators.cupy
+
+    rmm.reinitialize(pool_allocator=True, initial_pool_size=size)
+    cupy.cuda.set_allocator(rmm.allocators.cupy.rmm_cupy_allocator)
 
 
 def kept_by_each(call: Callable[[], object], level: Callable[[], int], calls: int) -> float:

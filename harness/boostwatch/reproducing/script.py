@@ -6,19 +6,19 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from boostwatch.reproducing.arrays import Arrays, arrays_of
-from boostwatch.reproducing.calls import (
-    Calls,
-    cluster_calls,
-    containing,
-    local_calls,
-    workload_calls,
-)
+from msgspec import structs
+
+from boostwatch.reproducing.arrays import arrays_of
+from boostwatch.reproducing.calls import containing
 from boostwatch.reproducing.excerpts import Excerpts
-from boostwatch.spec.cases import DEVICE_INPUTS, Work
+from boostwatch.reproducing.failures import failing, probing
+from boostwatch.reproducing.figures import measuring
+from boostwatch.sizing.search import bounds_of
+from boostwatch.spec.cases import Work
 from boostwatch.spec.findings import OUTCOME, Exhibit
 from boostwatch.spec.invariants import INVARIANTS
-from boostwatch.spec.records import Build
+from boostwatch.spec.memory import RMM_POOL_BYTES
+from boostwatch.spec.records import Build, Problem, Record
 from boostwatch.units import printable
 from boostwatch.worker import arguments
 
@@ -28,9 +28,12 @@ _MODULES = [
     "invariants.setup",
     "invariants.ways",
     "worker.scoring",
+    "worker.checks",
 ]
 _OWN_IMPORTS = ("cupy", "faulthandler", "resource", "scipy.sparse", "tempfile")
 _HANG_SECONDS = 30
+_REPEATS = 20
+_FEW_VALUES = 2**18
 
 
 class Script(NamedTuple):
@@ -40,38 +43,41 @@ class Script(NamedTuple):
 
 
 def script_for(exhibit: Exhibit, builds: Sequence[Build]) -> Script:
-    work, metric, problem = exhibit.head.case.work, exhibit.finding.metric, exhibit.head.problem
-    modules, saved, helpers = list(_MODULES), {}, []
-    body = ["print('XGBoost', xgb.__version__)"]
-    if problem and problem.outcome == "hang":
-        seconds = max((exhibit.head.limits or (0,))[0], _HANG_SECONDS)
-        body.append(f"faulthandler.dump_traceback_later({seconds:g}, exit=True)")
-    modules += ["worker.workloads"] * bool(work.workload)
+    (work, problem), saved, helpers = what_to_repeat(exhibit), {}, []
     if work.probe:
-        body += _probing(work)
+        body = probing(work)
     else:
-        arrays = arrays_of(work)
+        arrays, metric = arrays_of(work), exhibit.finding.metric
         saved, helpers = arrays.saved, [containing(work, arrays)]
-        body += [*arrays.lines, *_parameters(work, builds)]
-        # A failure before training is in the case's ordinary pass, which comes first.
-        if work.invariant and metric == OUTCOME and problem and problem.phase == "train":
-            modules.insert(0, f"invariants.{INVARIANTS[work.invariant].module}")
-            body += _holding(work, arrays)
-        else:
-            body += _passing(work, metric, arrays)
-    main = "def main():\n" + textwrap.indent("\n".join(body), "    ")
-    excerpts = Excerpts(work.params["objective"])
-    excerpts.imports |= {f"import {name}" for name in _OWN_IMPORTS if f"{name}." in main}
-    copied = excerpts.take_for("\n".join([*helpers, main]), [f"boostwatch.{m}" for m in modules])
+        body = [*arrays.lines, *_parameters(work, builds)]
+        body += failing(work, problem, arrays) if problem else measuring(work, metric, arrays)
+    start = [*_preparing(work, exhibit.head), *_starting(work, problem)]
+    own = [*helpers, _block("def main():", body), _block("if __name__ == '__main__':", start)]
+    modules = [f"invariants.{INVARIANTS[work.invariant].module}"] if work.invariant else []
+    modules += [*_MODULES, *["worker.workloads"] * bool(work.workload)]
+    code, excerpts = "\n".join(own), Excerpts(work.params["objective"])
+    excerpts.imports |= {f"import {name}" for name in _OWN_IMPORTS if f"{name}." in code}
+    copied = excerpts.take_for(code, [f"boostwatch.{module}" for module in modules])
     remark = textwrap.fill(printable(exhibit.finding.reason), 98, max_lines=6)
-    blocks = [
-        textwrap.indent(remark, "# ") + "\n\n" + _sorted_imports(excerpts.imports),
-        *copied,
-        *helpers,
-        main,
-        "if __name__ == '__main__':\n    main()\n",
-    ]
-    return Script("\n\n\n".join(blocks), saved)
+    opening = textwrap.indent(remark, "# ") + "\n\n" + _sorted_imports(excerpts.imports)
+    return Script("\n\n\n".join([opening, *copied, *own]) + "\n", saved)
+
+
+def what_to_repeat(exhibit: Exhibit) -> tuple[Work, Problem | None]:
+    """With no problem, if the finding is about a metric."""
+    finding, work, problem = exhibit.finding, exhibit.head.case.work, exhibit.head.problem
+    passed, failed = bounds_of(exhibit.head.attempts)  # of a search for capacity
+    if finding.metric != OUTCOME:
+        return structs.replace(work, rows=-(-passed.rows // 8)) if passed else work, None
+    if failed:
+        return structs.replace(work, rows=failed.rows), failed.problem
+    # A case can also fail while it is measured again, and then its record does not say so.
+    cause = finding.reason.partition(": ")[2]
+    return work, problem or Problem(finding.outcome or "error", "xgboost", cause)
+
+
+def _block(opening: str, lines: list[str]) -> str:
+    return opening + "\n" + textwrap.indent("\n".join(lines), "    ")
 
 
 def _sorted_imports(lines: set[str]) -> str:
@@ -91,95 +97,25 @@ def _parameters(work: Work, builds: Sequence[Build]) -> list[str]:
     return lines
 
 
-def _probing(work: Work) -> list[str]:
-    shape, kind = (work.rows, work.cols), "DMatrix" if work.matrix == "plain" else "QuantileDMatrix"
-    features = f"np.broadcast_to(np.int8(1), {shape})"
-    if work.probe == "sparse":
-        rows, last = work.rows, work.cols - 1
-        cells = f"np.ones({rows}), np.full({rows}, {last}), np.arange({rows + 1})"
-        features = f"scipy.sparse.csr_matrix(({cells}), {shape})"
-    return [
-        "resource.setrlimit(resource.RLIMIT_AS, (host_bytes('VmSize') + 2**31,) * 2)",
-        f"features = {features}",
-        "try:",
-        f"    matrix = xgb.{kind}(features)",
-        "except (ValueError, MemoryError, OverflowError) as refusal:",
-        "    return print('refused:', refusal)",
-        f"assert (matrix.num_row(), matrix.num_col()) == {shape}, matrix.num_col()",
-    ]
-
-
-def _holding(work: Work, arrays: Arrays) -> list[str]:
-    fields = ", ".join(f"{name}={name}" for name in ("weight", "qid") if name in arrays.names)
-    return [
-        f"setup = Setup(x, y, fresh, fresh_y, contain, params, {work.rounds}, dict({fields}),",
-        f"              {arguments.plain_options(work, arrays.columns)},",
-        f"              quantile={work.matrix != 'plain'},",
-        f"              is_on_gpu={work.input in DEVICE_INPUTS},",
-        f"              types={arguments.types_of(work, arrays.columns)})",
-        f"{work.invariant}(setup)",
-    ]
-
-
-def _passing(work: Work, metric: str, arrays: Arrays) -> list[str]:
-    # A script sees only its own process's memory, so that is shown without a cluster.
-    is_spread = work.engine != "local" and metric.endswith((OUTCOME, "_time", "loss"))
-    calls_of = workload_calls if work.workload else cluster_calls if is_spread else local_calls
-    calls = calls_of(work, arrays)
-    steps = [f"matrix = {calls.matrix}", f"model = {calls.train}"]
-    using = calls.predict
-    if work.predict:
-        rows = "contain(fresh[:1])" if work.predict.endswith("_rows") else "parts[0]"
-        calls.setup.append(f"used = {rows}, {arguments.plain_options(work, arrays.columns)}")
-        using = f"{work.predict}(model, *used)"
-    if metric == OUTCOME and work.workload:
-        # A worker calls it several times, and a fault may need that.
-        again = ["for _ in range(3):", f"    model = {calls.train}", f"    model and {using}"]
-        return [*calls.setup, *again]
-    if metric == OUTCOME:
-        return [
-            *calls.setup,
-            *steps,
-            *[using] * bool(work.predict),
-            *_checking(work, calls, arrays),
-        ]
-    if metric == "loss":
-        predicted = (
-            f"predicted = np.concatenate([on_host(p) for p in {calls.predict}]).astype(float)"
+def _preparing(work: Work, record: Record) -> list[str]:
+    """The process's limits and allocator. A cluster's workers get theirs as it starts."""
+    seconds, memory = record.limits or (0, None)
+    lines = ["print('XGBoost', xgb.__version__)"]
+    if record.outcome == "hang":
+        lines.append(
+            f"faulthandler.dump_traceback_later({max(seconds, _HANG_SECONDS):g}, exit=True)"
         )
-        weight = "fresh_weight" if "weight" in arrays.names else "None"
-        loss = f"_loss(params, fresh_y.astype(float), predicted, {weight})"
-        if work.params["objective"].startswith("rank:"):
-            loss = "1 - _ndcg(fresh_y, predicted, fresh_qid)"
-        return [*calls.setup, *steps, predicted, f"print('loss:', {loss})"]
-    phase = metric.partition("_")[0]
-    place = "host" if "host" in metric or work.device == "cpu" else "device"
-    whole = f"(lambda matrix: {calls.train})({calls.matrix})"
-    call = {"matrix": calls.matrix, "train": calls.train, "predict": using}.get(phase, whole)
-    before = steps[: {"train": 1, "predict": 2}.get(phase, 0)]
-    if metric.endswith("_time"):
-        figure = f"fastest(lambda: {call}{', wait_for_gpu' * (work.device == 'cuda')})"
-    elif metric.endswith("_leak"):
-        figure = f"kept_by_each(lambda: {call}, {place}_bytes, {100 if before else 20})"
-    else:
-        figure = f"{place}_peak(lambda: {call})"
-    return [*calls.setup, *before, f"print({metric + ':'!r}, {figure})"]
+    if record.outcome == "host_oom" and memory:
+        lines.append(f"limit_host_memory({memory})")
+    if work.engine == "local":
+        lines += [f"pool_with_rmm({RMM_POOL_BYTES})"] * (work.allocator == "rmm")
+        lines += [f"limit_device_memory({work.device_budget})"] * bool(work.device_budget)
+    lines += ["xgb.set_config(use_rmm=xgb.build_info()['USE_RMM'])"] * (work.allocator == "rmm")
+    return lines + ["xgb.set_config(use_cuda_async_pool=True)"] * (work.allocator == "async")
 
 
-def _checking(work: Work, calls: Calls, arrays: Arrays) -> list[str]:
-    lines = [
-        f"assert model.num_boosted_rounds() == {work.rounds}, 'rounds are missing'",
-        f"outputs = [on_host(output) for output in {calls.predict}]",
-        "shapes = [output.shape for output in outputs]",
-        f"assert [shape[0] for shape in shapes] == {calls.sizes}, shapes",
-        "assert len({shape[1:] for shape in shapes}) == 1, shapes",
-        "assert all(np.isfinite(output).all() for output in outputs), 'some are not finite'",
-    ]
-    if work.device == "cuda":
-        lines.append("""assert '"device":"cpu"' not in model.save_config(), 'it used the CPU'""")
-    if "agreement" in work.checks and work.engine != "local":
-        alone = local_calls(work, arrays)
-        lines += [*alone.setup, f"matrix = {alone.matrix}", f"model = {alone.train}"]
-        wanted = f"np.concatenate([on_host(output) for output in {alone.predict}])"
-        lines.append(f"expect_close(np.concatenate(outputs), {wanted}, 'Dask and one process')")
-    return lines
+def _starting(work: Work, problem: Problem | None) -> list[str]:
+    is_quick = work.engine == "local" and work.rows * work.cols <= _FEW_VALUES and not work.probe
+    if problem and problem.outcome == "crash" and is_quick:
+        return [f"for _ in range({_REPEATS}):  # damage to the heap can show late", "    main()"]
+    return ["main()"]

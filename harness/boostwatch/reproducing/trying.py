@@ -1,6 +1,7 @@
 """Runs a script on the builds, to see whether it shows the fault."""
 
 import re
+import signal
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,9 +9,13 @@ from pathlib import Path
 
 from boostwatch.builds.installing import Installation
 from boostwatch.builds.tools import run_kept
+from boostwatch.judge.outcomes import gist_of
+from boostwatch.reproducing.failures import is_of_its_invariant
+from boostwatch.reproducing.script import what_to_repeat
 from boostwatch.reproducing.sources import Subject
-from boostwatch.spec.findings import OUTCOME
+from boostwatch.spec.cases import Work
 from boostwatch.spec.records import Problem
+from boostwatch.supervisor.outcomes import memory_outcome
 from boostwatch.worker.protocol import LOST_PEER
 
 _TURNS = 3
@@ -24,28 +29,28 @@ _BENCH = re.compile(r'^.*?: bench ".*?": ')
 class Trial:
     is_shown: bool
     outputs: list[str]
-    """Of the subject's builds, as far as they could be had."""
+    """Of the subject's builds, if they could be had."""
     doubt: str = ""
 
 
 def try_script(script: Path, subject: Subject, sides: Sequence[Installation | None]) -> Trial:
-    finding, (head, *others) = subject.exhibit.finding, sides
-    if head is None:
-        return Trial(False, [], f"{subject.head.name} cannot be had here")
-    workload = subject.exhibit.head.case.work.workload
-    if changed := workload and workload.changed_files():
+    finding, (work, problem) = subject.exhibit.finding, what_to_repeat(subject.exhibit)
+    if changed := work.workload and work.workload.changed_files():
         return Trial(False, [], f"{changed[0]} has changed since it was measured")
-    present = [head, *filter(None, others)]
-    if problem := subject.exhibit.head.problem if finding.metric == OUTCOME else None:
-        (code, output), *rest = ended = [_run(script, side) for side in present]
+    if None in sides:
+        return Trial(False, [], f"{subject.builds[sides.index(None)].name} cannot be had here")
+    present = list(filter(None, sides))
+    if problem:
+        ended = [_run(script, side) for side in present]
         outputs = [output for _, output in ended]
-        if not (code and _tells_of(problem, code, output)):
-            return Trial(False, outputs, "it does not fail in that way")
-        is_alone = not any(code for code, _ in rest)
-        return Trial(is_alone, outputs, "" if is_alone else "it fails on the other build too")
+        fails, *others = (_tells_of(work, problem, *ending) for ending in ended)
+        if not fails or any(others):
+            doubt = "it fails on the other build too" if fails else "it does not fail in that way"
+            return Trial(False, outputs, doubt)
+        return Trial(True, outputs)
     turns = [[_run(script, side)[1] for side in present] for _ in range(_TURNS)]
     try:
-        after, before = (statistics.median(map(_figure, side)) for side in zip(*turns, strict=True))
+        after, before = (_figure(finding.metric, side) for side in zip(*turns, strict=True))
     except (ValueError, IndexError):
         return Trial(False, turns[-1], "it needs a figure from both builds")
     if finding.metric.endswith("_time"):
@@ -63,18 +68,25 @@ def _run(script: Path, side: Installation) -> tuple[int, str]:
     return run_kept(command, environment)
 
 
-def _figure(output: str) -> float:
-    return float(re.findall(r"^\w+: (\S+)$", output, re.MULTILINE)[-1])
+def _figure(metric: str, outputs: Sequence[str]) -> float:
+    figures = (re.findall(rf"^{metric}: (\S+)$", output, re.MULTILINE)[-1] for output in outputs)
+    return statistics.median(map(float, figures))
 
 
-def _tells_of(problem: Problem, code: int, output: str) -> bool:
+def _tells_of(work: Work, problem: Problem, code: int, output: str) -> bool:
     """So that a script that fails for a reason of its own is not taken for proof."""
-    words = {
-        "wrong": "AssertionError",
-        "hang": "Timeout (",
-        "crash": "Fatal Python error",
-        "error": _BENCH.sub("", problem.cause).partition(":")[0],
+    if code == 128 + signal.SIGKILL:
+        return problem.outcome == "host_oom" or "SIGKILL" in problem.cause
+    # Damaged memory can show in any way, and Dask raises whichever error reaches it first.
+    if code > 128 or (code and work.engine != "local" and LOST_PEER.search(output)):
+        return True
+    # The last word may have been cut short.
+    words = re.findall("[A-Za-z]+", gist_of(_BENCH.sub("", problem.cause)))
+    has_words = set(words[:-1] or words) <= set(re.findall("[A-Za-z]+", output))
+    signs = {
+        "error": has_words,
+        "wrong": has_words if is_of_its_invariant(work, problem) else "AssertionError" in output,
+        "hang": "Timeout (" in output,
+        "crash": "Fatal Python error" in output or f"exited with code {code}" in problem.cause,
     }
-    # Dask raises whichever worker's error reaches it first.
-    is_a_peer_s = LOST_PEER.search(output) is not None
-    return words.get(problem.outcome, "") in output or code > 128 or is_a_peer_s
+    return code != 0 and signs.get(problem.outcome, memory_outcome(output) is not None)
