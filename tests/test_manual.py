@@ -35,7 +35,7 @@ def _init(self, *arguments, real=QuantileDMatrix.__init__, **options):
 QuantileDMatrix.__init__ = _init
 """
 READS_RESULTS = ("accept", "publish", "report", "repro")
-SHORTER = {"hunt": ["--budget=5"], "capacity": ["--memory=500MiB"]}
+SHORTER = {"hunt": ["--budget=20"], "capacity": ["--memory=500MiB"]}
 MOST_CASES = 2
 
 
@@ -60,13 +60,14 @@ def home(tmp_path_factory):
 
 
 def parse(words, is_inline):
-    """The subcommand's name and its parameters, of which a mere mention has none."""
+    """The subcommand's name and its parameters, of which a mere mention or --help has none."""
     command, words = typer.main.get_command(app), list(words)
     while words and words[0] in getattr(command, "commands", ()):
         command = command.commands[words.pop(0)]
     if words and hasattr(command, "commands"):
         assert words[0].startswith("-") or words[0] == "COMMAND", f"no command {words[0]}"
-    if (is_inline and not words) or {"--help", "--version"} & set(words):
+    is_mention = is_inline and not words and any(param.required for param in command.params)
+    if is_mention or {"--help", "--version"} & set(words):
         return command.name, {}
     words = ["1" if word in ("N", "SECONDS") else word for word in words]
     return command.name, command.make_context(command.name, words).params
@@ -114,11 +115,8 @@ def test_toml_is_an_entry_or_plans(page, text, home, tmp_path):
         return
     if "bench" not in document:  # keys of a bench, or other tables of a suite
         name = document.get("known_failure", [{"case": "a"}])[0]["case"]
-        text = (
-            f'[[bench]]\nname = "{name}"\n'
-            + 'dataset = "binary"\n' * ("dataset" not in document)
-            + text
-        )
+        dataset = "" if "dataset" in document else 'dataset = "binary"'
+        text = f'[[bench]]\nname = "{name}"\n{dataset}\n{text}'
     path.write_text(text)
     assert plan(str(path))[0]
 
@@ -162,7 +160,7 @@ def history(tmp_path_factory):
 def obstacle(name, params):
     """Why a test cannot run it."""
     if not params:
-        return "it is only named"
+        return "it is only named, or asks for help"
     builds = [params.get(key) or () for key in ("xgboost", "base", "head", "good", "bad")]
     builds = [text for build in builds for text in ([build] if isinstance(build, str) else build)]
     cases, downloads = cases_of(params)
@@ -195,9 +193,7 @@ def test_command_runs(command, home, releases, tmp_path, monkeypatch, request):
     if len(cases := cases_of(params)[0]) > MOST_CASES and name != "plan":
         smallest = min(filter(is_runnable, cases), key=lambda planned: planned.need.host).case
         axes = {key: value for key, value in smallest.axes.items() if key != "scaled"}
-        words = [
-            word for pair in pairwise(["", *words]) if "--only" not in pair for word in pair[1:]
-        ]
+        words = [word for last, word in pairwise(["", *words]) if "--only" not in (last, word)]
         words += ["--only", label_of(smallest.name, axes)]
     done = boostwatch(Path.cwd(), *words, *SHORTER.get(name, []), env=releases)
     assert done.code in ((0, 1) if name == "hunt" else (0,)), done.stdout + done.stderr
