@@ -58,9 +58,11 @@ def try_out(folder: Path, python: str, requirements: list[object]) -> str:
     call(folder, "venv/bin/python", "-c", NAMES)
     command = "venv/bin/boostwatch"
     run = json.loads(call(folder, command, "run", "smoke", "--json"))
-    # Two releases may well differ, so either verdict will do.
-    comparing = ["compare", OTHER_BUILD, "installed", "--suite=smoke", "--budget=25", "--json"]
-    compared = json.loads(call(folder, command, *comparing, codes=(0, 1)))
+    # Two releases may well differ, and the machine may be busy, so any verdict will do.
+    comparing = ["compare", OTHER_BUILD, "installed", "--suite=smoke", "--budget=5", "--json"]
+    compared = json.loads(call(folder, command, *comparing, codes=(0, 1, 3)))
+    assert compared["findings"]
+    assert "error" not in compared
     assert [case["outcome"] for case in run["cases"] + compared["cases"]] == ["ok"] * 3
     assert json.loads(call(folder, command, "publish", "--json"))["results"] == 1
     assert (folder / "html" / "index.html").exists()

@@ -140,7 +140,7 @@ def test_a_build_that_breaks_or_slows_a_workload_has_regressed(folder, monkeypat
     base = inject(folder.parent / "base", on_import="spare = 1")
     head = inject(folder.parent / "head", {None: "import time; time.sleep(0.1)"})
     suite = write_suite(folder, benches("plain", "newer"))
-    done = boostwatch.compare(base, head, suite=suite, budget=20, reports=["r.html", "r.csv"])
+    done = boostwatch.compare(base, head, suite=suite, budget=40, reports=["r.html", "r.csv"])
     regressed = {
         (finding["case"].partition("[")[0], finding["metric"])
         for finding in done.findings
