@@ -14,7 +14,7 @@ import filelock
 from msgspec import Struct
 
 from boostwatch.builds.tools import run_kept
-from boostwatch.dashboard import repo
+from boostwatch.dashboard import repo, steps
 from boostwatch.dashboard.checking import check_published
 from boostwatch.dashboard.dressing import BUILDS_PAGE, OWN_SCRIPT, dress
 from boostwatch.dashboard.export import export
@@ -115,7 +115,7 @@ def run_asv(settings: dict[str, object], folder: Path) -> Path:
         "project_url": "https://github.com/dmlc/xgboost",
         "show_commit_url": f"{BUILDS_PAGE}#",
         "html_dir": str(site),
-        "plugins": [f".{repo.__name__}"],
+        "plugins": [f".{plugin.__name__}" for plugin in (repo, steps)],
     }
     (folder / "asv.conf.json").write_text(json.dumps(settings | own))
     code, output = run_kept([sys.executable, "-m", "asv", "publish"], {}, folder)
