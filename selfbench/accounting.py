@@ -1,12 +1,12 @@
-"""Accounts for each second of `boostwatch run ARGUMENTS`.
+"""Accounts for each second of `boostwatch ARGUMENTS`, on standard error.
 
-    python selfbench/accounting.py nightly
+    python selfbench/accounting.py run nightly
 
 While several workers are busy, they share each second equally.
 """
 
 import os
-import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -14,10 +14,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from injection import inject
-
-BEFORE = "Starting: planning and imports"
-BETWEEN = "Between workers: forking, ending and storing"
+BEFORE = "Starting: installs, planning and imports"
+BETWEEN = "Between workers: imports, forking, ending and storing"
 AFTER = "Judging and reporting"
 
 
@@ -37,20 +35,19 @@ def account(folder: Path, started: float, ended: float) -> Counter[str]:
     return seconds
 
 
-def main(arguments: list[str]) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        build = inject(Path(scratch, "build"), on_import="import accounting_hook")
-        shutil.copy(Path(__file__).with_name("accounting_hook.py"), build)
-        accounts = Path(os.environ.setdefault("ACCOUNTS", f"{scratch}/accounts"))
-        accounts.mkdir()
-        command = ["boostwatch", "run", "--xgboost", build, "--results", f"{scratch}/results"]
+def main(arguments: list[str]) -> int:
+    paths = [str(Path(__file__).with_name("accounting_hook")), os.environ.get("PYTHONPATH")]
+    with tempfile.TemporaryDirectory() as accounts:
+        hooked = {"ACCOUNTS": accounts, "PYTHONPATH": os.pathsep.join(filter(None, paths))}
         started = time.monotonic()
-        done = subprocess.run([sys.executable, "-m", *command, *arguments], stdout=sys.stderr)
-        seconds = account(accounts, started, time.monotonic())
-    print(f"Exit code {done.returncode} after {seconds.total():.1f} s")
-    for label, spent in seconds.most_common():
-        print(f"| {label} | {spent:.1f} s | {spent / seconds.total():.1%} |")
+        command = [sys.executable, "-m", "boostwatch", *arguments]
+        done = subprocess.run(command, env=os.environ | hooked)
+        seconds = account(Path(accounts), started, time.monotonic())
+    for label, spent in [*seconds.most_common(), ("In all", seconds.total())]:
+        print(f"| {label} | {spent:.1f} s | {spent / seconds.total():.1%} |", file=sys.stderr)
+    return done.returncode
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    signal.signal(signal.SIGINT, lambda *_: None)  # the command ends, and is still accounted for
+    sys.exit(main(sys.argv[1:]))

@@ -129,6 +129,15 @@ def test_case_that_base_cannot_run_is_not_a_pass(tmp_path):
     assert compare(tmp_path, suite, older, "installed").code == 3
 
 
+@pytest.mark.slow
+def test_script_need_not_pass_on_a_base_that_skipped_the_case(tmp_path):
+    fault = {None: "raise ValueError('broken')"}
+    older = inject(tmp_path / "older", fault, on_import="__version__ = '2.1.0'")
+    suite = write_suite(tmp_path, {"a": {"matrix": "external"}})
+    assert compare(tmp_path, suite, older, inject(tmp_path / "head", fault)).code == 1
+    assert boostwatch(tmp_path, "repro").code == 0
+
+
 def test_base_that_fails_once_hides_no_regression(tmp_path):
     base = inject(tmp_path / "base", {1: "raise ValueError('flaky')"})
     head = inject(tmp_path / "head", {None: "booster = proceed(eta=0.1)"})

@@ -29,7 +29,7 @@ from boostwatch.reporting.document import Document
 from boostwatch.reporting.gathering import report_of_comparison
 from boostwatch.reporting.model import Report
 from boostwatch.spec.cases import label_in
-from boostwatch.spec.findings import Culprit, Exhibit, Finding, Ruling
+from boostwatch.spec.findings import OUTCOME, Culprit, Exhibit, Finding, Ruling
 from boostwatch.units import format_count
 
 
@@ -77,9 +77,14 @@ class Contest:
     def _keep_faults(self, comparer: Comparer, findings: Sequence[Finding]) -> None:
         """For `repro`."""
         context, builds = self._frame.context, (comparer.head.build, comparer.base.build)
-        heads = {m.planned.case.id: m.last_failure.head for m in self.matches if m.bouts}
+        bouts = {m.planned.case.id: m.last_failure for m in self.matches if m.bouts}
         ruling = Ruling(datetime.now(UTC), context.suite.name, context.machine, *builds)
-        if faults := [Exhibit(f, heads[f.case]) for f in findings if f.shows_a_fault]:
+        faults = [
+            Exhibit(f, bouts[f.case].head, f.metric == OUTCOME and bool(bouts[f.case].base.problem))
+            for f in findings
+            if f.shows_a_fault
+        ]
+        if faults:
             with contextlib.closing(context.store.create(ruling)) as journal:
                 journal.add(*faults)
 

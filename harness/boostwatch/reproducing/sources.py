@@ -69,7 +69,8 @@ def _of_a_ruling(
     ruling: Ruling, exhibits: dict[Finding, Exhibit], faults: list[Finding]
 ) -> Iterator[Subject]:
     for fault in faults:
-        yield Subject(exhibits[fault], ruling.machine, ruling.head, _if_better(ruling.base, fault))
+        base = None if exhibits[fault].base_has_a_problem else _if_better(ruling.base, fault)
+        yield Subject(exhibits[fault], ruling.machine, ruling.head, base)
 
 
 def _of_a_run(store: Store, judgement: Judgement, faults: list[Finding]) -> Iterator[Subject]:

@@ -75,6 +75,8 @@ class Ruling(Struct, frozen=True):
 class Exhibit(Struct, frozen=True):
     finding: Finding
     head: Record
+    base_has_a_problem: bool = False
+    """Then a script need not pass on it."""
 
 
 class Judgement(Struct, frozen=True):

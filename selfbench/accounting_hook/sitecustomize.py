@@ -1,7 +1,6 @@
-"""Runs inside a build, for accounting.py, and logs what each worker does from moment to moment."""
+"""Logs what each worker does from moment to moment, for accounting.py."""
 
 import functools
-import importlib
 import inspect
 import os
 import sys
@@ -11,7 +10,6 @@ from pathlib import Path
 
 XGBOOST, IDLE = "XGBoost's own calls", ""
 HARNESS = {
-    IDLE: ["worker.template:receive"],
     "Opening CUDA": ["worker.gpu:open_alone"],
     "Making data": [
         "worker.station:open_source",
@@ -40,10 +38,6 @@ def _noting(label, function):
             return function(*arguments, **options)
         _stack.append(label)
         _changes.append((time.monotonic(), label))
-        if label == IDLE:  # a worker ends by being killed
-            with Path(os.environ["ACCOUNTS"], str(os.getpid())).open("a") as file:
-                file.writelines(f"{moment} {what}\n" for moment, what in _changes)
-            _changes.clear()
         try:
             return function(*arguments, **options)
         finally:
@@ -51,6 +45,25 @@ def _noting(label, function):
             _changes.append((time.monotonic(), _stack[-1]))
 
     return noted
+
+
+def _note_idleness(template):
+    """From a reply to the next request. Meanwhile a worker may be paused or killed."""
+    send, receive = template.send, template.receive
+
+    def sending(*arguments):
+        _changes.append((time.monotonic(), IDLE))
+        with Path(os.environ["ACCOUNTS"], str(os.getpid())).open("a") as file:
+            file.writelines(f"{moment} {what}\n" for moment, what in _changes)
+        _changes.clear()
+        send(*arguments)
+
+    def receiving(connection):
+        request = receive(connection)
+        _changes.append((time.monotonic(), _stack[-1]))
+        return request
+
+    template.send, template.receive = sending, receiving
 
 
 def _wrap_xgboost(module):
@@ -67,11 +80,11 @@ def _wrap_xgboost(module):
 
 def _begin():
     """In a worker that has just been forked."""
-    if "boostwatch.worker.trial" not in sys.modules:
+    if "boostwatch.worker.template" not in sys.modules or "xgboost" not in sys.modules:
         return
-    _changes[:] = [(time.monotonic(), _stack[-1])]
-    if "cupy" in sys.modules:
-        importlib.import_module("boostwatch.worker.gpu")
+    import boostwatch.worker.trial
+
+    _note_idleness(boostwatch.worker.template)
     for module in filter(None, map(sys.modules.get, ["xgboost", "xgboost.dask"])):
         _wrap_xgboost(module)
     for label, places in HARNESS.items():
