@@ -16,6 +16,7 @@ from boostwatch.builds.fitting import fitting_pins
 from boostwatch.builds.specs import parse_build
 from boostwatch.errors import BadInputError
 from boostwatch.planning import plan_cases
+from boostwatch.reproducing.arrays import arrays_of
 from boostwatch.reproducing.script import script_for
 from boostwatch.spec.findings import Exhibit, Finding
 from boostwatch.spec.invariants import INVARIANTS
@@ -200,6 +201,13 @@ def test_script_of_a_metric_prints_it(tmp_path, capsys, metric, keys):
     name, figure = capsys.readouterr().out.splitlines()[-1].split(": ")
     assert name == metric
     assert 0 < float(figure) < 1 if metric in ("loss", "predict_time") else float(figure) < 2**30
+
+
+@pytest.mark.slow
+def test_script_of_the_taxi_pipeline_gets_its_cleaned_trips(tmp_path):
+    (planned,) = plan(tmp_path, dataset="taxi-synthetic", cols=None, holdout_rows=50)
+    arrays = arrays_of(planned.case.work).saved
+    assert (arrays["x"].shape, arrays["fresh_y"].shape) == ((2000, planned.case.work.cols), (50,))
 
 
 def test_nightly_suits_a_gpu_too(nightly):

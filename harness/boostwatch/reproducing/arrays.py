@@ -24,7 +24,9 @@ class Arrays(NamedTuple):
 
 
 def arrays_of(work: Work) -> Arrays:
-    source = open_source(structs.replace(work, input="numpy"))
+    source = open_source(
+        structs.replace(work, input="pandas")
+    )  # any on the host; trips need a frame
     kinds = [source.columns[n % len(source.columns)].kind for n in range(work.cols)]
     floats = [number for number, kind in enumerate(kinds) if kind.startswith("float")]
     arrays, wanted = {}, {}
