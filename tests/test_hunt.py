@@ -7,8 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from boostwatch.hunting.faults import signature_of
+from boostwatch.hunting.trying import Trier
 from boostwatch.reproducing.trying import _tells_of
-from boostwatch.spec.records import Problem, Record
+from boostwatch.spec.records import Machine, Problem, Record
 from driving import MIB, boostwatch, write_suite
 from injection import inject
 
@@ -74,6 +75,23 @@ def test_what_is_one_fault_and_what_is_none():
     assert signature("x", Record(None, problem=Problem("error", "xgboost", "x"))) is None
     assert signature("x", Record(None, problem=Problem.skip("nobody", "it is too old")))
     assert signature("x", blame="suite") is None
+
+
+@pytest.mark.parametrize(
+    ("task", "params", "must_agree"),
+    [
+        ("ranking", {}, True),
+        ("ranking", {"lambdarank_pair_method": "mean"}, False),
+        ("ranking", {"lambdarank_unbiased": True}, False),
+        ("regression", {"max_bin": 2}, False),
+        ("regression", {"objective": "reg:absoluteerror"}, False),
+    ],
+)
+def test_workers_must_agree_only_where_xgboost_does(task, params, must_agree):
+    side = SimpleNamespace(machine=Machine("host", "linux", "cpu", 2, 2**34))
+    table = {"dataset": f"coarse-{task}", "rows": 600, "devices": 2, "params": params}
+    checks = Trier([(side, side)], []).plan(table).case.work.checks
+    assert ("agreement" in checks, "reuse" in checks) == (must_agree, True)
 
 
 def test_untimed_cases_share_workers_and_have_their_loss_judged(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 import xgboost
 
 from boostwatch.data.sources import open_source
-from boostwatch.worker.scoring import Answers, expected_shape, score
+from boostwatch.worker.scoring import Answers, _loss, expected_shape, score
 from test_suite import plan
 
 
@@ -44,3 +44,8 @@ def test_score_agrees_with_xgboost(tmp_path, dataset, params, ours, theirs):
     assert np.shape(predictions) == expected_shape(work, work.holdout_rows)
     scores = score(work, Answers(holdout.labels, holdout.weights, holdout.queries), predictions)
     assert scores[ours] == pytest.approx(float(booster.eval(matrices[1]).split(":")[-1]), rel=1e-4)
+
+
+def test_a_tiny_predicted_variance_is_a_huge_loss_and_no_fault():
+    loss = _loss({"objective": "reg:normal"}, np.ones(1), np.array([[0.0, -30.0]]), None)
+    assert 1e100 < loss < np.inf

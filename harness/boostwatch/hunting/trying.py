@@ -17,6 +17,8 @@ from boostwatch.supervisor.measuring import Supervisor
 NAME = "hunt"
 _DRAWS_TO_MEET_ANY_SETTING = 2000
 _AGREEING = ("agreement", "reuse")
+_AVERAGED = ("reg:absoluteerror", "reg:quantileerror")
+"""Before 3.4, their leaves are the mean of each worker's own."""
 
 
 class _NoMatchError(Exception):
@@ -49,7 +51,8 @@ class Trier:
     def plan(self, table: Table, name: str = NAME) -> PlannedCase | None:
         """With all the checks that it can have. They are added to `table`."""
         choices = [_AGREEING, _AGREEING[1:]] if "devices" in table else [()]
-        for checks in choices:
+        objective = table.get("params", {}).get("objective")
+        for checks in choices[-1:] if objective in _AVERAGED else choices:
             table |= {"checks": list(checks)} if checks else {}
             with contextlib.suppress(BadInputError):
                 benches = list(expand({"name": name} | table, Path(), name))

@@ -7,6 +7,12 @@ from boostwatch.spec.strict import suggest
 from boostwatch.spec.variants import DTYPES, PLAIN_ONLY, STORAGES, why_no_dtype, why_no_oddity
 
 _MOST_VALUES_FOR_AN_INVARIANT = 2**24
+_DISTINCT = {"float": 2**24, "float64": 2**24, "int": 100, "int8": 100}
+_ALIKE_ON_EVERY_WORKER = {
+    "subsample": 1,
+    "lambdarank_pair_method": "topk",
+    "lambdarank_unbiased": False,
+}
 
 
 def check_variants(work: Work, where: str) -> None:
@@ -43,9 +49,15 @@ def check_that_agreement_is_due(work: Work, where: str) -> None:
     if "agreement" not in work.checks or work.engine == "local":
         return
     recipe, params = work.dataset.recipe, work.params
-    has_floats = recipe and any(kind.startswith("float") for kind in recipe.kinds)
-    if (has_floats and work.rows > params.get("max_bin", 256)) or params.get("subsample", 1) != 1:
+    distinct = max((_DISTINCT.get(kind, 0) for kind in recipe.kinds), default=0) if recipe else 0
+    if min(distinct, work.rows) > params.get("max_bin", 256):
         raise BadInputError(
-            f"{where}: the check agreement needs fewer distinct values than bins, and no "
-            f'`subsample`. Try dataset = "coarse-{work.dataset.task}".'
+            f"{where}: the check agreement needs fewer distinct values than bins. "
+            f'Try dataset = "coarse-{work.dataset.task}", and the default `max_bin`.'
         )
+    for name, alike in _ALIKE_ON_EVERY_WORKER.items():
+        if params.get(name, alike) != alike:
+            raise BadInputError(
+                f"{where}: the check agreement cannot hold with this `params.{name}`, which each "
+                "worker applies to its own rows"
+            )

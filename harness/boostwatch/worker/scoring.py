@@ -95,9 +95,8 @@ def _loss(params: dict[str, Any], labels: Array, predicted: Array, weights: Arra
         case "reg:normal":
             # The exponential of the negative log-likelihood, so that ratios have a meaning.
             centre, log_variance = predicted.T
-            return float(
-                np.exp(mean(log_variance + (labels - centre) ** 2 / np.exp(log_variance)) / 2)
-            )
+            exponent = mean(log_variance + (labels - centre) ** 2 / np.exp(log_variance)) / 2
+            return float(np.exp(min(exponent, 600)))  # constant labels leave almost no variance
         case "count:poisson" | "reg:gamma" | "reg:tweedie":
             tweedie = float(params.get("tweedie_variance_power", 1.5))
             power = {"count:poisson": 1, "reg:gamma": 2}.get(objective, tweedie)
