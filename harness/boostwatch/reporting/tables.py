@@ -29,7 +29,8 @@ def print_cases(
     room = min(room, max(label.cell_len for label in labels))
     rule = "-" if console.options.ascii_only else "─"
     for label, row in zip(labels, table, strict=True):
-        parts, segments = label.wrap(console, room) if label.cell_len > room else [label], []
+        parts = label.wrap(console, room) if label.cell_len > room else [label]
+        segments: list[Segment] = []
         for part, cells in zip_longest(parts, row):
             segments += _segments(console, part or "")
             segments.append(Segment(" " * (room - (part.cell_len if part else 0))))

@@ -10,9 +10,9 @@ from boostwatch.errors import Exit
 from boostwatch.matches import Match
 from boostwatch.reporting.console import say
 from boostwatch.reporting.model import VERDICTS, is_news
-from boostwatch.reporting.tables import print_cases
+from boostwatch.reporting.tables import Cells, print_cases
 from boostwatch.reporting.terminal import print_problem
-from boostwatch.spec.cases import label_in
+from boostwatch.spec.cases import Case, label_in
 from boostwatch.spec.findings import OUTCOME, Culprit, Finding
 from boostwatch.spec.metrics import RULES
 from boostwatch.units import format_change
@@ -39,7 +39,7 @@ _COLOURS = {Exit.PASSED: "green", Exit.FAILED: "red", Exit.BAD_INPUT: "red"}
 def print_comparison(console: Console, matches: Sequence[Match]) -> None:
     judged = [match for match in matches if match.verdicts and not match.bouts[-1].head.problem]
     shown = [name for name in _COLUMNS if any(name in match.verdicts for match in judged)]
-    rows = [
+    rows: list[tuple[Case, Cells]] = [
         (m.planned.case, [*(_change_cell(m.verdicts.get(n)) for n in shown), str(len(m.bouts))])
         for m in judged
     ]
