@@ -73,11 +73,15 @@ RED_NIGHTS = 3
 CRASH = Problem("crash", "xgboost", "SIGSEGV (Segmentation fault) in update", "train")
 
 
-def nightly_suite(cases: int) -> Suite:
+def suite_text(cases: int) -> str:
     benches = range(-(-cases // CASES_IN_A_BENCH))
+    return "".join(BENCH.format(number=n, cols=10 + n) for n in benches)
+
+
+def nightly_suite(cases: int) -> Suite:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "nightly.toml")
-        path.write_text("".join(BENCH.format(number=n, cols=10 + n) for n in benches))
+        path.write_text(suite_text(cases))
         suite = load_suite(str(path))
     return structs.replace(suite, argument="nightly.toml", benches=suite.benches[:cases])
 
