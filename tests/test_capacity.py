@@ -10,7 +10,7 @@ from boostwatch.matches import Match
 from boostwatch.planning import plan_cases
 from boostwatch.sizing.estimate import estimate
 from boostwatch.sizing.model import Model, peaks_of
-from boostwatch.sizing.questions import read_question
+from boostwatch.sizing.questions import read_param, read_question
 from boostwatch.sizing.search import bounds_of, find_capacity
 from boostwatch.spec.findings import Bout
 from boostwatch.spec.records import Metric, Problem, Record
@@ -152,17 +152,21 @@ def test_stored_run_corrects_near_shapes_of_its_kind_only(tmp_path):
     [
         ({"memory": "lots"}, "--memory cannot be 'lots'"),
         ({"memory": "17 GiB"}, "to the 16 GiB that this machine has"),
-        ({"params": ["max_depth"]}, "Write NAME=VALUE"),
         ({"keys": {"matrix": "quantil"}}, "Did you mean `quantile`?"),
         ({"suite_name": "smoke", "keys": {"cols": 3}}, "--cols cannot be given with a SUITE"),
         ({"only": ["a"]}, "--only chooses among the cases of a SUITE"),
     ],
 )
 def test_mistakes_are_named(changes, message):
-    usual = {"suite_name": None, "only": [], "keys": {}, "params": [], "memory": None, "rounds": 1}
+    usual = {"suite_name": None, "only": [], "keys": {}, "params": {}, "memory": None, "rounds": 1}
     with pytest.raises(BadInputError) as raised:
         plan_cases(read_question(**usual | changes).suite_for(LAPTOP, True).benches, LAPTOP)
     assert message in str(raised.value)
+
+
+def test_parameter_needs_a_value():
+    with pytest.raises(BadInputError, match="Write NAME=VALUE"):
+        read_param("max_depth")
 
 
 def test_any_case_of_a_suite_becomes_a_search_on_its_own_device():

@@ -9,8 +9,7 @@ from boostwatch.judge.intervals import LOOKS
 from boostwatch.planning import PlannedCase
 from boostwatch.spec.findings import Bout, Finding
 from boostwatch.spec.metrics import Rule
-from boostwatch.spec.records import Phase
-from boostwatch.supervisor.sitting import SHARED_GPU
+from boostwatch.spec.records import SHARED_GPU, Phase
 
 _SUSPECT_SHARE = 4
 _BOUTS_FOR_A_NEIGHBOUR = LOOKS[2]

@@ -19,6 +19,7 @@ Blame = Literal["xgboost", "suite", "machine", "nobody"]
 around the build, or a case that this hardware or release was never meant to run."""
 
 XGBOOST_PHASES: tuple[Phase, ...] = ("matrix", "train", "predict")
+SHARED_GPU = "another process was using the GPU"
 JUDGED_PHASES: tuple[Phase, ...] = ("etl", *XGBOOST_PHASES)
 """A build includes the data frame libraries that do the taxi pipeline's ETL."""
 

@@ -13,6 +13,7 @@ from boostwatch.machine import joules_used, processes_on
 from boostwatch.planning import PlannedCase
 from boostwatch.spec.cases import Engine
 from boostwatch.spec.records import (
+    SHARED_GPU,
     Metric,
     Outcome,
     Problem,
@@ -26,8 +27,6 @@ from boostwatch.worker.protocol import ProblemError, Profile, Time
 
 if TYPE_CHECKING:
     from boostwatch.supervisor.measuring import Supervisor
-
-SHARED_GPU = "another process was using the GPU"
 
 
 class Sitting:
