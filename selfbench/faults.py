@@ -48,7 +48,7 @@ SUITES = {
     "loose": "thresholds = { time = '9999%', memory = '9999%', leak = '9999%', loss = '9999%' }",
     "local": f"seed = {[*range(8)]}",
     "dask": "devices = 2\nseed = [0, 1, 2]",
-    "file": "dataset = { path = '../rows.csv', label = 'y' }\nseed = [0, 1]",
+    "file": "dataset = { path = 'rows.csv', label = 'y' }\nseed = [0, 1]",
     "pages": "matrix = 'external'\nrows = 50_000\ndevices = [1, 2]",
     "cuda": "device = 'cuda'\n[[bench]]\nname = 'long'\ndevice = 'cuda'\nseed = 1\nsamples = 9999",
 }
@@ -306,10 +306,13 @@ def damage_files():
             rows = exported()
             damage(*Path().glob(f"cache/datasets/*/{name}"), how)
             assert exported() == rows, "the rows differ"
+
+
+def damage_builds():
     for name, how in itertools.product(["__init__.py", "*/__init__.*.pyc"], [*DAMAGE, "deleted"]):
         with trial("damaged build", f"{name} {how}"):
             first = json.loads(boostwatch(f"{INSTALL} --json").output)["runs"][0]["build"]
-            damage(*Path().glob(f"cache/builds/*/xgboost/{name}"), how)
+            damage(*Path().glob(f"cache/builds/xgboost-9*/xgboost/{name}"), how)
             again = boostwatch(f"{INSTALL} --json")
             assert "Installing" in again.errors, "the damage was not noticed"
             assert json.loads(again.output)["runs"][0]["build"] == first
@@ -427,6 +430,7 @@ def main(device, kills, *chosen):
         "kills": lambda: kill_on_the_cpu(int(kills)),
         "disks": fill_disks,
         "damage": damage_files,
+        "builds": damage_builds,
         "pairs": run_two_at_once,
         "limits": pass_limits,
         "secrets": plant_secrets,
