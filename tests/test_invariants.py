@@ -25,7 +25,7 @@ from boostwatch.spec.records import Gpu, Machine, Problem, Record
 from boostwatch.spec.suite import load_suite
 from boostwatch.worker.holding import check_invariant, setup_of
 from boostwatch.worker.protocol import ProblemError
-from boostwatch.worker.releases import VERSION
+from boostwatch.worker.releases import VERSION, lacks
 from driving import write_suite
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -40,7 +40,10 @@ def nightly():
 
 @pytest.fixture(params=INVARIANTS)
 def case(request, nightly):
-    return next(p.case for p in nightly if p.case.work.invariant == request.param)
+    case = next(p.case for p in nightly if p.case.work.invariant == request.param)
+    if reason := lacks(case.work, ()):
+        pytest.skip(reason)
+    return case
 
 
 def plan(folder, **keys):

@@ -180,7 +180,8 @@ def finished(tmp_path_factory):
 def test_full_disk_loses_no_finished_case(tmp_path, finished):
     arguments = "run", write_suite(tmp_path, SEEDS), "--xgboost", finished[0] / "build", "--json"
     (sizing,) = (finished[0] / "results").glob("*.run.jsonl")
-    room = sum(map(len, sizing.read_bytes().splitlines()[:3])) + 300
+    header, *records = map(len, sizing.read_bytes().splitlines())
+    room = header + sum(records) * 5 // 8  # two and a half of four, whose timelines vary in size
 
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
