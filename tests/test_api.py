@@ -61,6 +61,10 @@ def test_a_thread_gets_what_json_prints_and_disturbs_nothing(tmp_path, capfd):
         ("plan", {"suite": BENCH | {"rows": object()}}, "cannot hold"),
         ("capacity", {"params": {"device": "cpu"}}, "set by the bench"),
         ("accept", {"reason": " "}, "cannot be empty"),
+        ("accept", {"suite": BENCH, "reason": "why"}, "no such regression"),
+        ("run", {"suite": BENCH, "summary": True}, "Give a stream"),
+        ("run", {"suite": BENCH, "xgboost": 3.5}, "neither text nor a path"),
+        ("plan", {"suite": [BENCH]}, "neither text nor a path"),
     ],
 )
 def test_bad_input_is_raised_and_stores_nothing(tmp_path, name, keywords, words):

@@ -123,8 +123,11 @@ def test_new_skip_fails(tmp_path):
     assert "needs XGBoost 3.0" in found(done, "regressed")["a", "outcome"]["reason"]
 
 
-def test_case_that_base_cannot_run_is_not_a_pass(tmp_path):
-    older = inject(tmp_path / "older", on_import="__version__ = '2.1.0'")
+@pytest.mark.parametrize(
+    "fault", [{"on_import": "__version__ = '2.1.0'"}, {"faults": {None: "raise ValueError"}}]
+)
+def test_case_that_base_cannot_run_is_not_a_pass(tmp_path, fault):
+    older = inject(tmp_path / "older", **fault)
     suite = write_suite(tmp_path, {"a": {"matrix": "external"}})
     assert compare(tmp_path, suite, older, "installed").code == 3
 

@@ -71,7 +71,10 @@ def test_regression_of_a_build_replaced_in_place_stays_red_until_it_is_accepted(
     assert "bouts" in finding["reason"]
 
     untimed = night(tmp_path, tmp_path / "still bad", "--samples", 0)
-    assert untimed.document["findings"] == []  # it has no evidence that anything is mended
+    assert "not measured again" in found(untimed, "regressed")["a", "train_time"]["reason"]
+    untimed = night(tmp_path, sleeping(tmp_path, "unknown", 0.05), "--samples", 0)
+    assert (untimed.code, untimed.document["findings"]) == (0, [])
+    assert "a has an open regression in train_time" in untimed.stderr
 
     assert accept(tmp_path, "--reason", " ").exit_code == 2
     assert accept(tmp_path, "--reason", "x", "--metric", "loss").exit_code == 2
@@ -86,6 +89,35 @@ def test_creep_adds_up_and_a_fix_clears_it(tmp_path):
     assert (codes[:2], codes[3]) == ([0, 0], 1)
     assert night(tmp_path, sleeping(tmp_path, "fixed", 0.1)).code == 0
     assert accept(tmp_path, "--reason", "nothing is left").exit_code == 2
+
+
+def test_regression_outlives_the_loss_of_its_baseline(tmp_path, first_night):
+    keep(tmp_path, first_night)
+    (baseline,) = (tmp_path / "results").iterdir()
+    bad = sleeping(tmp_path, "bad", 0.2)
+    assert night(tmp_path, bad).code == 1
+    baseline.write_bytes(baseline.read_bytes()[:-50])
+    for _ in range(2):
+        done = night(tmp_path, bad)
+        reason = found(done, "regressed")["a", "train_time"]["reason"]
+        assert (done.code, reason.count("restore it, or accept")) == (1, 1)
+    assert accept(tmp_path, "--reason", "slower").exit_code == 0
+    assert night(tmp_path, bad).code == 0
+
+
+def test_accepted_failure_excuses_no_other(tmp_path):
+    def failing(name, message):
+        return night(tmp_path, inject(tmp_path / name, {None: f"raise ValueError({message!r})"}))
+
+    assert failing("first", "only 3 are allowed").code == 1
+    assert accept(tmp_path, "--reason", "harmless").exit_code == 0
+    assert set(found(failing("alike", "only 4 are allowed"), "unchanged")) == {("a", "outcome")}
+    assert failing("other", "the model is corrupt").code == 1
+
+
+def test_resume_times_what_was_only_checked(tmp_path):
+    assert night(tmp_path, "installed", "--samples", 0).code == 0
+    assert night(tmp_path, "installed", "--resume").value("a", "train_time") > 0
 
 
 def test_slower_host_raises_no_alarm(tmp_path, first_night):

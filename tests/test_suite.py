@@ -106,6 +106,7 @@ def test_mistake_names_the_file_the_key_and_the_likely_meaning(tmp_path, keys, m
         (b"", "at least one"),
         (b"[bench]\nname = 'a'", "at least one [[bench]]"),
         (KNOWN + b"case='b'\nversions='<3'", "`case` 'b' matches no case"),
+        (KNOWN.replace(b"link='", b"link='https://u:pw@") + b"case='a'\nversions='<3'", "password"),
         (KNOWN + b"case='a'\nversions='3.x'", "`versions` cannot be '3.x'"),
         (b"[[benches]]", "Did you mean `bench`?"),
         (b"[[bench]]\nrows = 1,000", "line 2"),

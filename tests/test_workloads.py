@@ -6,6 +6,7 @@ import pytest
 
 import boostwatch
 from driving import DEVICES, MIB, SMALL, run, write_suite
+from driving import boostwatch as command
 from injection import inject
 
 CODE = """\
@@ -110,6 +111,24 @@ def test_identity_follows_the_code_and_not_the_folder(folder):
             file.write("\nraise SystemExit('plan must not run this')")
         ids.append(planned_id(moved))
     assert len(set(ids)) == 4
+
+
+def test_module_of_a_package_is_imported_and_identified_with_it(tmp_path):
+    (package := tmp_path / "outer" / "inner").mkdir(parents=True)
+    (package.parent / "__init__.py").write_text("")
+    (package / "__init__.py").write_text("from .work import train")
+    (package / "sizes.py").write_text("DEPTH = 2")
+    (package / "work.py").write_text(
+        "from outer.inner import sizes\nfrom .sizes import DEPTH\n"
+        "def train(inputs): assert sizes.DEPTH == DEPTH == 3, 'too shallow'"
+    )
+    bench = {"a": {"workload": "outer/inner/work.py:train"}}
+    first = run(tmp_path, bench).cases["a"]
+    assert first["cause"] == "too shallow (outer/inner/work.py:3)"
+    assert command(tmp_path, "repro").code == 0
+    (package / "sizes.py").write_text("DEPTH = 3")
+    second = run(tmp_path, bench).cases["a"]
+    assert (second["outcome"], second["id"] != first["id"]) == ("ok", True)
 
 
 @pytest.mark.parametrize(

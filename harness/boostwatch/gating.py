@@ -14,7 +14,7 @@ from boostwatch.errors import BoostwatchError, Exit
 from boostwatch.judge.changes import Limits, limits_of
 from boostwatch.judge.history import Baseline, is_suspect, judge_alone
 from boostwatch.judge.intervals import LOOKS
-from boostwatch.judge.ledger import forerunners
+from boostwatch.judge.ledger import Key, forerunners
 from boostwatch.judge.outcomes import describe, judge_outcome
 from boostwatch.judge.summary import Summary
 from boostwatch.matches import Match
@@ -28,6 +28,9 @@ from boostwatch.store import StoredRun
 from boostwatch.supervisor.measuring import Supervisor
 from boostwatch.supervisor.stand_ins import standing_in_for
 from boostwatch.units import format_change, format_count
+
+_BASELINE_LOST = " (that run is damaged or gone: restore it, or accept)"
+_NOT_TIMED = " (not measured again)"
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class Gate:
         """Those that came while a suspect was being confirmed."""
         self._repeats: dict[str, list[Record]] = {}
         self._with_history: set[str] = set()
+        self._without_baseline: set[Key] = set()
+        self._unchecked: list[Key] = []
 
     def judge(self, suite: Sequence[PlannedCase]) -> tuple[list[Finding], list[str]]:
         """The findings, which are also stored, and notes on what could not be judged."""
@@ -75,6 +80,7 @@ class Gate:
         for suspects in by_build.values():
             findings += self._confirm(suspects, len(suite))
         findings += self._late_failures.values()
+        findings += self._unjudged(cases)
         findings += self._cleared(findings, cases)
         # A budget must not turn an open regression green.
         findings += [f for f in self._ledger.standing.values() if f.case in run.cut]
@@ -114,6 +120,10 @@ class Gate:
                 self._with_history.add(case.id)
                 continue
             baseline = self._ledger.baseline(case, name, rule, host)
+            if is_standing and baseline is None:
+                self._without_baseline.add((case.id, name))
+                self._with_history.add(case.id)
+                continue
             self._is_a_baseline |= baseline is None or baseline.run.build.identity == identity
             if baseline:
                 self._with_history.add(case.id)
@@ -208,6 +218,23 @@ class Gate:
             self._late_failures[finding.case] = msgspec.structs.replace(finding, reason=reason)
         return failed is not None
 
+    def _unjudged(self, cases: Sequence[PlannedCase]) -> Iterator[Finding]:
+        """The standing findings that this run has no evidence against."""
+        untimed = {planned.case.id: planned.rules for planned in cases if not planned.is_timed}
+        for key, finding in self._ledger.standing.items():
+            case, metric = key
+            if key in self._without_baseline:
+                doubt = _BASELINE_LOST
+            elif metric == OUTCOME or metric in untimed.get(case, [metric]):
+                continue
+            elif self._ledger.is_shown_by(self._head.build, key):
+                doubt = _NOT_TIMED
+            else:
+                self._unchecked.append(key)
+                continue
+            reason = finding.reason.removesuffix(_BASELINE_LOST).removesuffix(_NOT_TIMED)
+            yield msgspec.structs.replace(finding, reason=reason + doubt)
+
     def _cleared(self, findings: Sequence[Finding], cases: Sequence[PlannedCase]) -> list[Finding]:
         """Closes the standing findings that were judged again and gave no new one."""
         untimed = {planned.case.id: planned.rules for planned in cases if not planned.is_timed}
@@ -224,14 +251,16 @@ class Gate:
 
     def _notes(self) -> list[str]:
         records = self._result.records
-        measured = sum(bool({"train_time", "capacity"} & {*r.metrics}) for r in records.values())
-        known, notes = len(self._with_history), []
+        timed = {key for key, record in records.items() if record.is_timed}
+        measured, known, notes = len(timed), len(self._with_history & timed), []
         cases = format_count(measured, "case")
         if known:
             notes.append(f"Held against their history: {known} of {cases}.")
         if measured > known:
             new = measured - known
             notes.append(f"No comparable history for {new} of {cases}: this run is the baseline.")
+        for case, metric in self._unchecked:
+            notes.append(f"{label_in(case)} has an open regression in {metric}: it was not timed.")
         labels = {record.case.label for record in records.values()}
         return notes + [
             f"{label_in(case)} had an open regression in {metric}, and has changed since."

@@ -127,7 +127,9 @@ class Runner:
         finished = {
             planned.case.id: record
             for planned in cases
-            if (record := records.get(planned.case.id)) and record.stands_under(planned.limits)
+            if (record := records.get(planned.case.id))
+            and record.stands_under(planned.limits)
+            and (record.problem or record.is_timed or not planned.is_timed)
         }
         context.listener.say(f"Resuming: {len(finished)} of {len(cases)} cases are already done")
         return StoredRun(msgspec.structs.replace(run, id=earlier.id), finished)

@@ -1,6 +1,7 @@
 """boostwatch accept"""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TextIO
@@ -10,7 +11,9 @@ import msgspec
 from boostwatch.commands.calling import (
     Completed,
     Place,
+    SuiteOrBench,
     Words,
+    text_of,
     texts,
 )
 from boostwatch.errors import BadInputError, Exit
@@ -20,11 +23,12 @@ from boostwatch.spec.cases import label_in
 from boostwatch.spec.findings import Finding, Judgement
 from boostwatch.spec.metrics import choose_metrics
 from boostwatch.spec.patterns import select
+from boostwatch.spec.suite import file_of_bench
 from boostwatch.store import Store
 
 
 def accept(
-    suite: Place | None = None,
+    suite: SuiteOrBench | None = None,
     *,
     reason: str,
     only: Words = None,
@@ -35,13 +39,16 @@ def accept(
     """Makes the open regressions the new baseline. It works on any machine that has the results."""
     if not reason.strip():
         raise BadInputError("--reason cannot be empty: say why the change is accepted")
+    if isinstance(suite, Mapping):
+        suite = file_of_bench(suite)
+    name, console = None if suite is None else Path(text_of(suite)).stem, make_console(summary)
     wanted = choose_metrics(texts(metrics))
     store = Store(Path(results), lambda message: tell(message, "yellow"))
     streaks = open_streaks(list(store.read(Judgement, Finding, lambda _: True)))
     standing = [
         (judgement, finding)
         for *_, (judgement, finding) in streaks
-        if finding.metric in wanted and (suite is None or judgement.suite == Path(suite).stem)
+        if finding.metric in wanted and name in (None, judgement.suite)
     ]
     if not standing:
         raise BadInputError(f"{results} has no such regression to accept")
@@ -56,7 +63,6 @@ def accept(
         )
         store.save(header, findings)
     findings = [finding for findings in accepted.values() for finding in findings]
-    console = make_console(summary)
     for finding in findings:
         say(console, f"Accepted {label_in(finding.case)} {finding.metric}: {finding.reason}")
     return Completed(Exit.PASSED, {"cases": [], "findings": findings})

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -52,11 +52,19 @@ def unless_interrupted(code: Exit, content: Document) -> Completed:
     return Completed(code, content)
 
 
+def text_of(given: object) -> str:
+    if not isinstance(given, str | os.PathLike):
+        raise BadInputError(f"{given!r} is neither text nor a path")
+    return str(os.fspath(given))
+
+
 def texts(given: Places) -> list[str]:
     """Of an option that can be repeated."""
-    if isinstance(given, str | os.PathLike):
-        return [os.fspath(given)]
-    return [os.fspath(item) for item in given or ()]
+    if given is None:
+        return []
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return [text_of(item) for item in given]
+    return [text_of(given)]
 
 
 def paths(given: Places) -> list[Path]:

@@ -1,7 +1,6 @@
 """boostwatch capacity"""
 
 import contextlib
-import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,6 +14,7 @@ from boostwatch.commands.calling import (
     Place,
     Words,
     check_number,
+    text_of,
     texts,
     unless_interrupted,
 )
@@ -58,7 +58,7 @@ def capacity(
     keys = {"dataset": dataset, "cols": cols, "matrix": matrix, "input": input}
     keys |= {"batch_rows": batch_rows, "device": device, "devices": devices}
     params = params if isinstance(params, Mapping) else dict(map(read_param, texts(params)))
-    named = None if suite is None else os.fspath(suite)
+    named = None if suite is None else text_of(suite)
     question = read_question(named, texts(only), keys, params, memory, rounds)
     console, progress = make_console(summary), ProgressReport(make_console(sys.stderr))
     machine, store = describe_machine(), Store(Path(results), progress.say)

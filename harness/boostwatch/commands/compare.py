@@ -60,7 +60,7 @@ class Contest:
         findings = [f for match in self.matches if comparer for f in comparer.findings(match)]
         played = [match for match in self.matches if match.bouts]
         # What BASE cannot run has been compared with nothing.
-        heads = (m.bouts[-1].head for m in played if m.bouts[-1].base.outcome != "skipped")
+        heads = [bout.head for match in played for bout in match.bouts if not bout.base.problem]
         code = combined([*frame.codes, exit_code(findings, heads)])
         if comparer:
             self._keep_faults(comparer, findings)
@@ -68,6 +68,8 @@ class Contest:
         verdicts.print_findings(frame.console, findings)
         bouts = sum(len(match.bouts) for match in played)
         extent = f"{format_count(len(played), 'case')}, {format_count(bouts, 'bout')}"
+        if played and not heads:
+            extent += ", and BASE passed none"
         verdicts.print_verdict(frame.console, code, findings, extent)
         gather = partial(self._gather, comparer, code, culprits) if comparer else None
         code = frame.write_reports(code, gather)

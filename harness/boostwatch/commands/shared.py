@@ -19,6 +19,7 @@ from boostwatch.commands.calling import (
     Words,
     check_number,
     paths,
+    text_of,
     texts,
 )
 from boostwatch.context import Context
@@ -38,7 +39,7 @@ from boostwatch.store import Store
 
 def suite_named(suite: SuiteOrBench, only: Words) -> Suite:
     if not isinstance(suite, Mapping):
-        return load_suite(os.fspath(suite), texts(only))
+        return load_suite(text_of(suite), texts(only))
     return suite_of_bench(msgspec.to_builtins(dict(suite), enc_hook=_as_in_a_file), texts(only))
 
 
@@ -62,7 +63,7 @@ def build_named(build: Place) -> BuildSpec:
             'a workload\'s file starts boostwatch. Put that under `if __name__ == "__main__":`'
         )
     forget_lookups()
-    return parse_build(os.fspath(build))
+    return parse_build(text_of(build))
 
 
 def machine_for(suite: Suite, scheduler: str | None) -> Machine:

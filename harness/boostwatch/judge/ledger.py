@@ -7,6 +7,7 @@ import numpy as np
 
 from boostwatch.errors import Exit
 from boostwatch.judge.history import Baseline, find_baseline, summarise
+from boostwatch.judge.outcomes import describe, gist_of
 from boostwatch.judge.summary import PastCase, Summary
 from boostwatch.judge.table import Rows, Table
 from boostwatch.spec.cases import Case, work_in
@@ -71,18 +72,27 @@ class Ledger:
 
     def baseline(self, case: Case, metric: str, rule: Rule, host: str) -> Baseline | None:
         table, rows = self._table, self._usable(case, metric, rule)
-        if not len(rows):
-            return None
-        series, standing = table.series(rows, metric, host), self.standing.get((case.id, metric))
+        standing = self.standing.get((case.id, metric))
         # A standing regression keeps its baseline, whatever has been measured since.
         if standing and (is_held := table.is_from(rows, [standing.baseline])).any():
-            held = is_held.argmax()
+            series, held = table.series(rows, metric, host), is_held.argmax()
             return summarise(series.part(series.builds == series.builds[held]), series.runs[held])
+        # If that run is lost, the builds that have the regression must not take its place.
+        if standing:
+            rows = rows[~np.isin(table.builds[rows], table.builds[self._showing(case.id, metric)])]
+        if not len(rows):
+            return None
+        series = table.series(rows, metric, host)
         # A build that bought its speed with accuracy must not make its own revert a regression.
         rejected = self._rejected.get(work_in(case.id))
         if rejected and (is_sound := ~table.is_from(rows, rejected)).any():
             series = series.part(is_sound)
         return find_baseline(series, rule)
+
+    def is_shown_by(self, build: Build, key: Key) -> bool:
+        """Whether the standing finding was made on this very build."""
+        shown = map(self._table.run_in, self._showing(*key))
+        return any(run.build.identity == build.identity for run in shown)
 
     def lowest(self, case: Case, metric: str, rule: Rule) -> float | None:
         """The baseline is no lower than this, and takes far longer to find."""
@@ -98,7 +108,7 @@ class Ledger:
     def excuse(self, record: Record) -> str | None:
         """Why this failure was accepted. It lapses once the case has passed again."""
         judgement, finding = self._accepted.get((work_in(record.case.id), OUTCOME), (None, None))
-        is_same = finding and finding.outcome == record.outcome
+        is_same = finding and record.problem and finding.gist == gist_of(describe(record.problem))
         if judgement and is_same and not self.passed_on(record.case.id):
             return judgement.accepted_because
         return None
@@ -125,6 +135,10 @@ class Ledger:
                 and self.passed_on(case.id)
             ):
                 yield case, past
+
+    def _showing(self, case_id: str, metric: str) -> Rows:
+        rows, streak = self._table.rows_of(work_in(case_id)), self.streaks[case_id, metric]
+        return rows[self._table.is_from(rows, (judgement.run for judgement, _ in streak))]
 
     def _usable(self, case: Case, metric: str, rule: Rule) -> Rows:
         table, rows = self._table, self._since_acceptance(case.id, metric)

@@ -39,7 +39,8 @@ def judge_outcome(
     expected = [k for k in known if k.applies_to(version, record.case.work.device)]
 
     def finding(verdict: Verdict, reason: str, code: Exit = Exit.PASSED) -> Finding:
-        return Finding(record.case.id, OUTCOME, verdict, reason, code, outcome=record.outcome)
+        case, gist = record.case.id, gist_of(describe(problem)) if problem else ""
+        return Finding(case, OUTCOME, verdict, reason, code, outcome=record.outcome, gist=gist)
 
     if problem is None:
         if expected:

@@ -9,6 +9,7 @@ from typing import TextIO
 from rich.console import Console
 from rich.text import Text
 
+from boostwatch.errors import BadInputError
 from boostwatch.units import printable
 
 # CI runners obey `::name::` at the start of a line, and `##[name]` or `##vso[name]` anywhere.
@@ -17,6 +18,8 @@ _CI_COMMAND = re.compile(r"(?<![\w>)]):(?=:)|#(?=#\w*\[)")
 
 def make_console(stream: TextIO | None) -> Console:
     """Silent without a stream. Plain in CI, even on a pseudo-terminal."""
+    if stream is not None and not hasattr(stream, "write"):  # or it would fail after the work
+        raise BadInputError(f"`summary` cannot be {stream!r}. Give a stream, such as sys.stdout.")
     is_plain = os.environ.get("CI", "").lower() not in ("", "0", "false")
     return Console(
         file=stream or io.StringIO(),

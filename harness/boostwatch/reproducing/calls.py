@@ -92,9 +92,9 @@ def local_calls(work: Work, arrays: Arrays) -> Calls:
 
 def _workload_calls(work: Work, arrays: Arrays) -> Calls:
     assert work.workload
-    path = f"Path(__file__).with_name({WORKLOAD_FOLDER!r}) / {work.workload.file!r}"
+    place = f"Path(__file__).with_name({WORKLOAD_FOLDER!r}), {work.workload.file!r}"
     setup = [
-        f"workload = load_function({path}, {work.workload.function!r})",
+        f"workload = load_function({place}, {work.workload.function!r})",
         f"training = {_fields(work, arrays, 'x', '')}",
         f"evaluation = {_fields(work, arrays, 'fresh', '')}",
         "rows = [training.get(name) for name in ('data', 'label', 'weight', 'qid')]",

@@ -29,6 +29,8 @@ class Finding(Struct, frozen=True):
     """For a finding against history, the id of the run that it is held against."""
     first_bad: str | None = None
     """The build that a nightly job has traced it to."""
+    gist: str = ""
+    """Of a failure: what a later one must share to be the same."""
 
     @property
     def shows_a_fault(self) -> bool:

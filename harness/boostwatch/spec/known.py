@@ -1,6 +1,7 @@
 """Failures that a suite expects of some versions."""
 
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -27,6 +28,8 @@ class KnownFailure(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError(
                 f'`versions` cannot be {self.versions!r}. Write a range such as ">=3.4,<3.5".'
             ) from None
+        if "@" in urlsplit(self.link).netloc:
+            raise ValueError("`link` is shown and stored, so it cannot have a user or a password.")
 
     def applies_to(self, version: str, device: Device) -> bool:
         try:

@@ -195,6 +195,10 @@ class Record(Struct, frozen=True, omit_defaults=True):
         return is_final and self.limits in (None, limits)
 
     @property
+    def is_timed(self) -> bool:
+        return not self.metrics.keys().isdisjoint(("train_time", "capacity"))
+
+    @property
     def outcome(self) -> Outcome:
         return self.problem.outcome if self.problem else "ok"
 

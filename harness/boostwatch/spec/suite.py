@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeGuard
@@ -64,10 +64,13 @@ def load_suite(name_or_path: str, only: Sequence[str] = ()) -> Suite:
     return _suite_in(read_toml(path), path, only, name_or_path)
 
 
+def file_of_bench(table: Mapping[str, Any]) -> Path:
+    """A lone bench counts as a file named after it, so that no other's history takes it in."""
+    return Path(f"bench-{quote(str(table.get('name')), safe='')}.toml")
+
+
 def suite_of_bench(table: dict[str, Any], only: Sequence[str]) -> Suite:
-    """As if it stood alone in a file named after it, so that no other's history takes it in."""
-    path = Path(f"bench-{quote(str(table.get('name')), safe='')}.toml")
-    return _suite_in({"bench": [table]}, path, only, "")
+    return _suite_in({"bench": [table]}, file_of_bench(table), only, "")
 
 
 def _suite_in(document: dict[str, Any], path: Path, only: Sequence[str], argument: str) -> Suite:

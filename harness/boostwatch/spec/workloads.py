@@ -7,6 +7,7 @@ import ast
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,7 @@ class Inputs:
 
 class Workload(Struct, frozen=True):
     folder: str
+    """The file's, or the one that holds its package."""
     file: str
     function: str
     sums: dict[str, str]
@@ -53,11 +55,15 @@ def read_workload(written: str, folder: Path, where: str) -> Workload:
         if not (file.endswith(".py") and function.isidentifier()):
             raise ValueError("Write FILE.py:FUNCTION.")
         path = folder / Path(file).expanduser()
+        path = path.parent.resolve() / path.name
         trees = {path: _parse(path)}
         if function not in (names := list(_names_bound_in(trees[path]))):
             raise ValueError(f"The file defines no such function. {suggest(function, names)}")
-        for importer in (pending := [path]):
-            for found in _imported_files(trees[importer], importer, path.parent):
+        packages = list(takewhile(lambda up: (up / "__init__.py").is_file(), path.parents))
+        root = path.parents[len(packages)]
+        trees |= {up / "__init__.py": _parse(up / "__init__.py") for up in packages}
+        for importer in (pending := list(trees)):
+            for found in _imported_files(trees[importer], importer, root):
                 if found not in trees:
                     trees[found] = _parse(found)
                     pending.append(found)
@@ -67,8 +73,8 @@ def read_workload(written: str, folder: Path, where: str) -> Workload:
     except (OSError, ValueError, RuntimeError) as error:
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else error
         raise BadInputError(f"{where}: `workload` cannot be {written!r}. {cause}") from error
-    sums = {str(found.relative_to(path.parent)): _sum(found) for found in sorted(trees)}
-    return Workload(str(path.parent), path.name, function, sums)
+    sums = {str(found.relative_to(root)): _sum(found) for found in sorted(trees)}
+    return Workload(str(root), str(path.relative_to(root)), function, sums)
 
 
 def _parse(path: Path) -> ast.Module:

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import importlib
 import os
 import sys
 import traceback
@@ -21,9 +22,13 @@ from boostwatch.worker.releases import VERSION
 
 
 @functools.cache
-def load_function(path: Path, name: str) -> Any:
-    sys.path.insert(0, str(path.parent))
+def load_function(folder: Path, file: str, name: str) -> Any:
+    path = folder / file
+    sys.path.insert(0, str(folder))
     sys.dont_write_bytecode = True
+    if path.parent != folder:
+        dotted = file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        return getattr(importlib.import_module(dotted), name)
     module = types.ModuleType(path.stem)
     module.__file__ = str(path)
     sys.modules.setdefault(path.stem, module)
@@ -41,14 +46,14 @@ def load(workload: Workload) -> None:
         raise ProblemError(Problem("error", "machine", cause, "setup"))
     os.environ[IN_WORKLOAD] = workload.file
     with blaming(workload, f"loading {workload.file}"):
-        load_function(Path(workload.folder, workload.file), workload.function)
+        load_function(Path(workload.folder), workload.file, workload.function)
 
 
 def trainer(work: Work, feed: Feed) -> Callable[[], bridge.Booster]:
     """Settles all that is not the user's work, so that only their function is timed."""
     workload, (training,), (holdout,) = work.workload, feed.batches(), feed.holdout
     assert workload
-    function = load_function(Path(workload.folder, workload.file), workload.function)
+    function = load_function(Path(workload.folder), workload.file, workload.function)
     inputs = Inputs(
         x=training.features,
         y=training.labels,
