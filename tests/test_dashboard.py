@@ -236,11 +236,13 @@ def test_example_shows_the_wide_matrix_regression_without_git_over_an_earlier_si
     example = ROOT / "examples/releases/results"
     done = boostwatch(tmp_path, "publish", "--results", example, "--json", env={"PATH": ""})
     assert (done.code, done.document["builds"]) == (0, ["3.2.0", "3.3.0", "3.4.1", "3.5.0"])
-    assert done.document["results"] == 12
+    assert done.document["results"] == 8
     rows = read(tmp_path, "regressions.json")["regressions"]
     assert done.document["regressions"] == len(rows)
     steps = [step for row in rows if ".wide.matrix_time" in row[0] for step in row[6]]
     assert any(revision == 1 and after > 1.5 * before for _, revision, before, after in steps)
+    # The stored time rises at 3.5.0 too, but in turns with 3.2.0 it was no slower than 3.4.1.
+    assert [revision for _, revision, _, _ in steps] == [1, 2]
     assert (tmp_path / "html/CNAME").exists()
     assert not (tmp_path / "html/graphs/stale").exists()
 

@@ -112,6 +112,18 @@ def test_driver_stays_flat_until_it_gathers_the_data(tmp_path, inside):
     assert "the driver's memory grew" in done.cases["driver"]["cause"]
 
 
+@pytest.mark.gpu
+def test_worker_trains_on_its_gpu(tmp_path, inside):
+    benches = {"small": {"rows": 400_000}, "large": {"rows": 4_000_000, "batch_rows": 1_000_000}}
+    shared = {"engine": "ray", "device": "cuda", "cols": 40, "holdout_rows": 2000, "samples": 1}
+    done = run(tmp_path, benches, checks=["driver"], **shared)
+    assert (done.code, causes(done)) == (0, {})
+    small, large = (done.value(name, "worker0_device_peak") for name in benches)
+    assert large > small > 400_000 * 40
+    small, large = (done.value(name, "driver_host_peak") for name in benches)
+    assert large < small + 4 * MIB
+
+
 @pytest.mark.slow
 def test_rows_come_through_the_object_store_unchanged(tmp_path, inside):
     lines = (f"{n % 2} {1 + n % 2}:1" + f" {3 + n % 90}:2" * (n % 3 > 0) for n in range(300))

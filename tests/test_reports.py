@@ -23,6 +23,7 @@ from boostwatch.reporting import pages
 from boostwatch.reporting.archive import Archive
 from boostwatch.reporting.files import FORMATS
 from boostwatch.reporting.gathering import report_of_comparison
+from boostwatch.reporting.model import Item
 from boostwatch.spec.cases import Case, Work
 from boostwatch.spec.datasets import Dataset
 from boostwatch.spec.findings import Bout, Finding, Judgement
@@ -383,3 +384,9 @@ def test_a_red_comparison_is_reported(tmp_path):
     text = (tmp_path / "r.xml").read_text()
     assert (done.code, junit_results(text)) == (Exit.BAD_INPUT, {"=1+1": "error"})
     assert f"boostwatch compare installed installed --suite {suite} --only =1+1" in text
+
+
+@pytest.mark.parametrize(("base", "ending"), [(2**17, "regressed"), (2**20, "x4 to x6)")])
+def test_no_ratio_is_given_of_next_to_nothing(base, ending):
+    finding = Finding("a", "host_peak", "regressed", "", Exit.FAILED, 5, (4, 6), base, 5 * 2**20)
+    assert Item(finding, None, "").summary.endswith(ending)

@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
@@ -129,10 +129,14 @@ class _Verdicts:
                     self._bounds[series].append((range(base.revision, point.revision), most))
         self.standing: dict[Series, Step] = {}
         """From the run that first showed each."""
-        for header, found in chain.from_iterable(open_streaks(judgements)):
-            for series, point, finding in self._placed(header, [found]):
+        for streak in open_streaks(judgements):
+            placed = [found for header, one in streak for found in self._placed(header, [one])]
+            for series, point, finding in placed:
                 if step := _step_of(finding, series[0], point):
                     self.standing.setdefault(series, step)
+            for (_, earlier, before), (series, later, after) in pairwise(placed):
+                if _is_no_worse(before, after, series[0]):
+                    self._bounds[series].append((range(earlier.revision, later.revision), 1))
 
     def excuses(self, series: Series, step: Step) -> bool:
         """Whether it was accepted, or measured again and ruled out, as a slower host's is."""
@@ -150,6 +154,14 @@ class _Verdicts:
             if line := self._history.lines.get((machine, header.suite, finding.case)):
                 metric = FAILED if finding.metric == OUTCOME else finding.metric
                 yield (line, metric), point, finding
+
+
+def _is_no_worse(before: Finding, after: Finding, line: Line) -> bool:
+    """Whether an open regression, measured again, is as large as it was."""
+    rule = rules_for(line.case.work.device, line.case.work.engine, {}).get(after.metric)
+    if not (rule and before.ratio and after.ratio and before.baseline == after.baseline):
+        return False
+    return after.ratio < before.ratio * (1 + rule.threshold + rule.margin)
 
 
 def _step_of(finding: Finding, line: Line, point: Point) -> Step | None:

@@ -63,6 +63,9 @@ class Item:
             is_broken = finding.outcome and finding.exit_code
             return str(finding.outcome) if is_broken else f"{OUTCOME} {self.verdict}"
         words = f"{finding.metric} {self.verdict}"
+        rule = RULES["cuda"].get(finding.metric)
+        if rule and finding.base is not None and rule.unit(finding.base) > finding.base:
+            return words  # the ratio is of the metric's floor; the reason has the amounts
         if finding.ratio is not None:
             words += f" {format_change(finding.ratio - 1)}"
         if finding.interval:
