@@ -140,6 +140,32 @@ def test_scripts_show_each_kind_of_finding(tmp_path):
     assert shown >= wanted | {("6", "outcome")}, made.stderr
 
 
+COSTLY_MATRICES = """
+import time as _time
+def _matrix(self, *rest, real=QuantileDMatrix.__init__, **options):
+    real(self, *rest, **options)
+    self.is_new = True
+    if options.get('ref') is not None:
+        self.ballast = b'x' * 2**25
+        _time.sleep(0.1)
+QuantileDMatrix.__init__ = _matrix
+def _update(self, matrix, *rest, real=Booster.update, **options):
+    _time.sleep(0.1 * vars(matrix).pop('is_new', False))
+    return real(self, matrix, *rest, **options)
+Booster.update = _update
+"""
+
+
+@pytest.mark.slow
+def test_scripts_divide_the_work_into_phases_as_a_case_does(tmp_path):
+    head = inject(tmp_path / "head", on_import=COSTLY_MATRICES)
+    suite = write_suite(tmp_path, {"a": {"evaluate": True}}, thresholds={"time": "100%"}, threads=1)
+    assert boostwatch(tmp_path, "compare", "installed", head, "--suite", suite).code == 1
+    made = boostwatch(tmp_path, "repro", "--json")
+    shown = {script["metric"] for script in made.document["scripts"] if script["shown"]}
+    assert shown >= {"matrix_time", "train_time", "train_host_peak", "predict_host_peak"}
+
+
 GATHERS = """
 import xgboost.dask as _dask
 def _train(client, params, *rest, real=_dask.train, **options):

@@ -18,8 +18,11 @@ WORKLOAD_FOLDER = "workload"
 class Calls:
     setup: list[str]
     matrix: str
+    """The work of the matrix phase, which includes any evaluation set."""
+    made: str
+    """The names of what that gives."""
     train: str
-    """It names `matrix`."""
+    """It uses those names."""
     predict: str
     """It names `model`, and gives a list of predictions, one for each held-out partition."""
     use: str
@@ -30,12 +33,13 @@ class Calls:
 
     @property
     def steps(self) -> list[str]:
-        return [f"matrix = {self.matrix}", f"model = {self.train}"]
+        return [f"{self.made} = {self.matrix}", f"model = {self.train}"]
 
     @property
     def whole(self) -> str:
         """One expression for a pass, which keeps nothing."""
-        return f"[model and {self.use} for matrix in [{self.matrix}] for model in [{self.train}]]"
+        steps = f"for {self.made} in [{self.matrix}] for model in [{self.train}]"
+        return f"[model and {self.use} {steps}]"
 
     @property
     def each(self) -> str:
@@ -56,10 +60,11 @@ def containing(work: Work, arrays: Arrays) -> str:
     return f"def contain(values):\n    return {f'{work.storage}({code})' if work.storage else code}"
 
 
-def local_calls(work: Work, arrays: Arrays) -> Calls:
+def local_calls(work: Work, arrays: Arrays, part: str = "") -> Calls:
+    """`part` is a slice of the rows, for work that has fewer than the script holds."""
     options = arguments.matrix_options(work, arrays.columns) | {"nthread": work.threads}
     kind = "xgb.DMatrix" if work.matrix == "plain" else "xgb.QuantileDMatrix"
-    setup = [f"options = {options}", f"training = {_fields(work, arrays, 'x', '')}"]
+    setup = [f"options = {options}", f"training = {_fields(work, arrays, 'x', part)}"]
     matrix = f"{kind}(**training, **options)"
     if work.batch_rows:
         edges = batches_of(work, range(work.rows))
@@ -69,10 +74,9 @@ def local_calls(work: Work, arrays: Arrays) -> Calls:
         setup.append("folder = tempfile.TemporaryDirectory()")
         batches = "Batches(batches, cache_prefix=folder.name + '/pages')"
         matrix = f"xgb.ExtMemQuantileDMatrix({batches}, **options)"
-    evals = ""
     if work.evaluate:
-        setup.append(f"evaluation = {_fields(work, arrays, 'fresh', '')}")
-        evals = _evaluating(work, f"{kind}(**evaluation, **options")
+        setup.append(f"evaluation = {_fields(work, arrays, 'fresh', part)}")
+    matrix, made, evals = _evaluating(work, setup, matrix, f"{kind}(**evaluation, **options")
     setup.append(f"parts = {_held_out(work, work.holdout_rows)}")
     each = "model.inplace_predict(part)"
     if not arguments.predicts_in_place(work):
@@ -87,7 +91,7 @@ def local_calls(work: Work, arrays: Arrays) -> Calls:
         return f"[{each} for part in {_held_out(work, rows)}]"
 
     train = f"xgb.train(params, matrix, {work.rounds}{evals})"
-    return Calls(setup, matrix, train, predict, use, predict_first)
+    return Calls(setup, matrix, made, train, predict, use, predict_first)
 
 
 def _workload_calls(work: Work, arrays: Arrays) -> Calls:
@@ -136,7 +140,10 @@ def _cluster_calls(work: Work, arrays: Arrays) -> Calls:
     if typing := arguments.typing_options(work, arrays.columns):
         setup.append(f"options |= {typing}")
     kind = "dxgb.DaskDMatrix" if work.matrix == "plain" else "dxgb.DaskQuantileDMatrix"
-    evals = _evaluating(work, f"{kind}(client, **evaluation, **options") if work.evaluate else ""
+    opening = f"{kind}(client, **evaluation, **options"
+    matrix, made, evals = _evaluating(
+        work, setup, f"{kind}(client, **training, **options)", opening
+    )
     train = f"dxgb.train(client, params, matrix, {work.rounds}{evals}, **on_loopback())['booster']"
     predict = "each_part(client, dxgb.inplace_predict(client, model, {}))".format
 
@@ -144,8 +151,8 @@ def _cluster_calls(work: Work, arrays: Arrays) -> Calls:
         ranks = [part.rank for part in cut(work, "holdout", rows)]
         return predict(f"spread(client, {_held_out(work, rows)}, {ranks})")
 
-    matrix, use = f"{kind}(client, **training, **options)", predict("evaluation['data']")
-    return Calls(setup, matrix, train, use, use, predict_first, is_spread=True)
+    use = predict("evaluation['data']")
+    return Calls(setup, matrix, made, train, use, use, predict_first, is_spread=True)
 
 
 def _held_out(work: Work, rows: int) -> str:
@@ -165,9 +172,14 @@ def _fields(work: Work, arrays: Arrays, rows: str, part: str, for_dask: bool = F
     return f"dict({', '.join([*fields, *(f'{key}={value}' for key, value in typing.items())])})"
 
 
-def _evaluating(work: Work, opening: str) -> str:
+def _evaluating(work: Work, setup: list[str], matrix: str, opening: str) -> tuple[str, str, str]:
+    """`Calls.matrix`, `Calls.made` and training's further arguments. It adds to `setup`."""
+    if not work.evaluate:
+        return matrix, "matrix", ""
     second = opening + (")" if work.matrix == "plain" else ", ref=matrix)")
-    return f", evals=[(matrix, 'train'), ({second}, 'holdout')], verbose_eval=False"
+    setup.append(f"with_holdout = lambda matrix: (matrix, {second})")
+    evals = ", evals=[(matrix, 'train'), (holdout, 'holdout')], verbose_eval=False"
+    return f"with_holdout({matrix})", "matrix, holdout", evals
 
 
 def _edges(parts: list[Partition]) -> list[tuple[int, int]]:

@@ -63,7 +63,7 @@ def _holding(work: Work, arrays: Arrays) -> list[str]:
 
 
 def _passing(work: Work, calls: Calls, problem: Problem) -> list[str]:
-    lines, shapes = [f"matrix = {calls.matrix}"], _shapes(work, work.holdout_rows)
+    lines, shapes = calls.steps[:1], _shapes(work, work.holdout_rows)
     if work.rows and not calls.is_spread:
         lines.append(f"assert (matrix.num_row(), matrix.num_col()) == {work.rows, work.cols}")
     lines += [
@@ -102,8 +102,7 @@ def _agreeing(work: Work, arrays: Arrays) -> list[str]:
     alone = local_calls(work, arrays)
     return [
         *alone.setup,
-        f"matrix = {alone.matrix}",
-        f"model = {alone.train}",
+        *alone.steps,
         f"alone = np.concatenate([*map(on_host, {alone.predict})])",
         "expect_close(predicted, alone, 'Dask and one process')",
     ]

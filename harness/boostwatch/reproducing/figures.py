@@ -2,7 +2,7 @@
 
 from boostwatch.reproducing.arrays import Arrays
 from boostwatch.reproducing.calls import Calls, calls_for, local_calls
-from boostwatch.spec.cases import Work
+from boostwatch.spec.cases import REHEARSAL_ROWS, Work
 from boostwatch.spec.metrics import ROW_BYTES
 
 
@@ -17,16 +17,36 @@ def measuring(work: Work, metric: str, arrays: Arrays) -> list[str]:
     place = "host" if "host" in metric or work.device == "cpu" else "device"
     call = {"matrix": calls.matrix, "train": calls.train, "predict": calls.use}.get(phase)
     before = calls.steps[: {"train": 1, "predict": 2}.get(phase, 0)]
-    lines = [*calls.setup, *before, f"call = lambda: {call or calls.whole}"]
-    if is_time:
-        figure = f"fastest(call{', wait_for_gpu' * (work.device == 'cuda')})"
+    setup, lines = calls.setup, [*before, f"call = lambda: {call or calls.whole}"]
+    wait = ", wait=wait_for_gpu" * (work.device == "cuda")
+    if metric == "train_time":  # the first training on a matrix does more than later ones
+        lines = [f"call = lambda {calls.made}: {calls.train}"]
+        matrices = calls.matrix if work.evaluate else f"[{calls.matrix}]"
+        figure = f"fastest(call, lambda: {matrices}{wait})"
+    elif is_time:
+        figure = f"fastest(call{wait})"
     elif metric.endswith("_leak"):
         figure = f"kept_by_each(call, {place}_bytes, {100 if before else 20})"
     else:
-        lines += ["call()  # the first also loads code"] * (place == "host")
-        figure = f"{place}_peaks(call, {'here' if phase == 'driver' else calls.each}).max()"
+        each = "here" if phase == "driver" else calls.each
+        figure = f"{place}_peaks(call, {each})"
+        if place == "host":
+            setup = _rehearsed(work, calls, arrays)
+        if place == "host" and before:  # a phase's peak includes what earlier phases still hold
+            lines.insert(0, f"empty = {each}(host_bytes)")
+            lines.append(f"held = np.subtract({each}(host_bytes), empty)")
+            figure = f"(held + {figure})"
+        figure += ".max()"
         figure += f" / {work.rows // work.devices}" * (metric == ROW_BYTES)
-    return [*lines, f"print({metric + ':'!r}, {figure})"]
+    return [*setup, *lines, f"print({metric + ':'!r}, {figure})"]
+
+
+def _rehearsed(work: Work, calls: Calls, arrays: Arrays) -> list[str]:
+    """The setup, with a pass that loads code. One of full size would change how malloc behaves."""
+    if calls.is_spread or work.workload:
+        return [*calls.setup, calls.whole]
+    small = local_calls(work.rehearsal, arrays, f"[:{REHEARSAL_ROWS}]")
+    return [*small.setup, small.whole, *calls.setup]
 
 
 def _scoring(work: Work, calls: Calls, arrays: Arrays) -> list[str]:

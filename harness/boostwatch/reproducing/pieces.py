@@ -66,12 +66,14 @@ def on_loopback() -> dict[str, Any]:
     return {}
 
 
-def fastest(call: Callable[[], object], wait: Callable[[], object] = int) -> float:
-    seconds: list[float] = []
-    while len(seconds) < 5 or sum(seconds) < 1:
+def fastest(call: Callable[..., object], given: Any = tuple, wait: Any = int) -> float:
+    seconds, end = list[float](), time.monotonic() + 1
+    while len(seconds) < 5 or time.monotonic() < end:
+        arguments, _ = given(), wait()
         start = time.perf_counter()
-        call(), wait()
+        call(*arguments), wait()
         seconds.append(time.perf_counter() - start)
+        del arguments
     return min(seconds)
 
 

@@ -22,6 +22,8 @@ Check = Literal["agreement", "reuse", "second_run", "balance", "driver"]
 Probe = Literal["broadcast", "sparse"]
 
 DEVICE_INPUTS = ("cupy", "cudf")
+REHEARSAL_ROWS = 512
+_REHEARSAL_ROUNDS = 2
 
 
 def digest(value: object) -> str:
@@ -100,6 +102,19 @@ class Work(Struct, frozen=True, omit_defaults=True):
     @property
     def checks_memory(self) -> bool:
         return not {"balance", "driver", "second_run"}.isdisjoint(self.checks)
+
+    @property
+    def rehearsal(self) -> "Work":
+        """A tiny pass through the same code."""
+        if self.workload:  # the user's code may need all of its rows
+            return self
+        return msgspec.structs.replace(
+            self,
+            rows=min(self.rows, REHEARSAL_ROWS),
+            holdout_rows=min(self.holdout_rows, REHEARSAL_ROWS),
+            rounds=min(self.rounds, _REHEARSAL_ROUNDS),
+            signal_from=None,
+        )
 
     @property
     def cluster_shape(self) -> ClusterShape:

@@ -11,15 +11,13 @@ import numpy as np
 from boostwatch.data.backend import Array
 from boostwatch.data.partitions import counts_to_reuse
 from boostwatch.engines.team import Team
-from boostwatch.spec.cases import digest
+from boostwatch.spec.cases import REHEARSAL_ROWS, digest
 from boostwatch.spec.records import XGBOOST_PHASES, Phase, Samples, Timeline
 from boostwatch.worker import checks, holding, scoring
 from boostwatch.worker.meters import LeakMeter
 from boostwatch.worker.protocol import Profile, Time
 from boostwatch.worker.station import Station, Usage
 
-REHEARSAL_ROWS = 512
-REHEARSAL_ROUNDS = 2
 BURST_SECONDS = 0.02
 
 _ACCEPTED: set[str] = set()
@@ -110,16 +108,8 @@ class Trial:
         return values, predictions
 
     def _rehearse(self, warm_up: bool) -> None:
-        """A tiny pass. It loads code that would count as host memory, and checks the parameters."""
-        work = msgspec.structs.replace(
-            self._work,
-            rows=min(self._work.rows, REHEARSAL_ROWS),
-            holdout_rows=min(self._work.holdout_rows, REHEARSAL_ROWS),
-            rounds=min(self._work.rounds, REHEARSAL_ROUNDS),
-            signal_from=None,
-        )
-        if work.workload:  # the user's code may need all of its rows
-            work = self._work
+        """It loads code that would count as host memory, and checks the parameters."""
+        work = self._work.rehearsal
         self._team.announce("train")
         # A fault that one process has with few rows would keep the cluster from being tried.
         enough = msgspec.structs.replace(work, rows=REHEARSAL_ROWS, batch_rows=None)
