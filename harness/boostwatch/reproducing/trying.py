@@ -23,6 +23,8 @@ _LEAST_SHARE = 0.33
 """Of the finding's change, for a script to have shown it."""
 _TIMEOUT = 900
 _BENCH = re.compile(r'^.*?: bench ".*?": ')
+_MODULE_LIST = re.compile(r"\n+Extension modules: .*")
+"""Python ends a crash's traceback with it, and it would be most of a bug report."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,8 @@ def _run(script: Path, side: Installation) -> tuple[int, str]:
     environment = {"PYTHONPATH": side.python_path, "PYTHONUNBUFFERED": "1"}
     environment |= {"PYTHONFAULTHANDLER": "1", "OPENBLAS_NUM_THREADS": "1"}
     command = ["/usr/bin/env", "timeout", str(_TIMEOUT), str(side.python), str(script)]
-    return run_kept(command, environment)
+    code, output = run_kept(command, environment)
+    return code, _MODULE_LIST.sub("", output)
 
 
 def _figure(metric: str, outputs: Sequence[str]) -> float:
