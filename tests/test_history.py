@@ -20,9 +20,9 @@ LOOSE = dict.fromkeys(("time", "memory", "leak"), "1000%")
 STEADY = LOOSE | {"train_time": "30%"}
 
 
-def night(folder, build, *arguments, benches=None, **options):
+def night(folder, build, *arguments, benches=None, command="run", **options):
     suite = write_suite(folder, benches or {"a": {}}, thresholds=STEADY, samples=1)
-    return boostwatch(folder, "run", suite, "--xgboost", build, "--json", *arguments, **options)
+    return boostwatch(folder, command, suite, "--xgboost", build, "--json", *arguments, **options)
 
 
 def sleeping(folder, name, seconds):
@@ -97,12 +97,30 @@ def test_regression_outlives_the_loss_of_its_baseline(tmp_path, first_night):
     bad = sleeping(tmp_path, "bad", 0.2)
     assert night(tmp_path, bad).code == 1
     baseline.write_bytes(baseline.read_bytes()[:-50])
-    for _ in range(2):
-        done = night(tmp_path, bad)
-        reason = found(done, "regressed")["a", "train_time"]["reason"]
-        assert (done.code, reason.count("restore it, or accept")) == (1, 1)
+    for command in ("run", "nightly"):
+        done = night(tmp_path, bad, command=command)
+        finding = found(done, "regressed")["a", "train_time"]
+        assert (done.code, finding["reason"].count("restore it, or accept")) == (1, 1)
+        assert (finding["ratio"], "Held against" in done.stderr) == (None, False)
+    assert ", hash " in done.document["first_bad"]
     assert accept(tmp_path, "--reason", "slower").exit_code == 0
     assert night(tmp_path, bad).code == 0
+
+
+def test_untimed_run_clears_only_a_failure_that_it_could_have_shown(tmp_path):
+    def failing(name, after_calls):
+        fault = f"CALLS.append(1); assert len(CALLS) <= {after_calls}"
+        return inject(tmp_path / name, {None: fault}, on_import="CALLS = []")
+
+    assert night(tmp_path, failing("at once", 0), "--samples", 0).code == 1
+    late = failing("late", 1)
+    assert set(found(night(tmp_path, late, "--samples", 0), "improved")) == {("a", "outcome")}
+    assert night(tmp_path, late).code == 1
+    untimed = night(tmp_path, late, "--samples", 0)
+    assert (untimed.code, untimed.cases["a"]["outcome"]) == (1, "ok")
+    assert "not measured again" in found(untimed, "regressed")["a", "outcome"]["reason"]
+    assert accept(tmp_path, "--reason", "harmless").exit_code == 0
+    assert set(found(night(tmp_path, late), "unchanged")) == {("a", "outcome")}
 
 
 def test_accepted_failure_excuses_no_other(tmp_path):
@@ -157,6 +175,10 @@ def test_build_that_fails_only_when_a_suspect_is_confirmed_is_red(tmp_path, firs
     done = night(tmp_path, flaky)
     assert (done.code, done.cases["a"]["outcome"]) == (1, "ok")
     assert "when it was measured again" in found(done, "regressed")["a", "outcome"]["reason"]
+    assert accept(tmp_path, "--reason", "rare").exit_code == 0
+    done = night(tmp_path, flaky)
+    assert "accepted (rare)" in found(done, "unchanged")["a", "outcome"]["reason"]
+    assert (done.code, set(found(done, "regressed"))) == (1, {("a", "train_time")})
 
 
 def test_vanished_case_and_new_skip_fail_until_accepted(tmp_path):

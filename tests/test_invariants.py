@@ -3,6 +3,7 @@
 import ast
 import itertools
 from pathlib import Path
+from types import SimpleNamespace
 
 import msgspec
 import numpy as np
@@ -273,12 +274,14 @@ def test_variants_give_the_container_that_they_name(tmp_path):
     assert list(frame.isna().any(axis=1)) == [True] * 500 + [False] * 1500
 
 
-def test_old_releases_are_compared_on_packages_that_they_can_use(nightly):
-    def pins(*builds):
+def test_old_releases_are_compared_on_packages_that_they_can_use(nightly, monkeypatch):
+    def pins(*builds, python=(3, 12)):
         works = [planned.case.work for planned in nightly]
+        monkeypatch.setattr("boostwatch.builds.fitting.sys", SimpleNamespace(version_info=python))
         return {pin.text for pin in fitting_pins([*map(parse_build, builds)], works)}
 
-    assert "pandas==2.2.3" in pins("3.0.5", "3.1.3")
+    assert "pandas==2.3.3" in pins("3.0.5", "3.1.3", python=(3, 14))
+    assert pins("2.0.3", "3.1.3", python=(3, 15)) == set()  # none of them is built for it
     assert {"numpy==1.26.4", "scikit-learn==1.5.2"} <= pins("2.0.3", "installed")
     assert not any("distributed" in pin for pin in pins("2.1.4", "3.5.0"))
     assert pins("3.4.1", "3.5.0") == pins("3.1.3", "3.1.3 pandas==3.0.1") == set()

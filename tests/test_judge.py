@@ -224,6 +224,7 @@ def tangled_history(rng, cases):
                 rng.choice([0, 1, 1]),
             )
             finding = Finding(*key, "regressed", "", Exit(code), outcome="crash", baseline=held)
+            finding = structs.replace(finding, gist="crash: ")
             header = Judgement(started, past.id, past.started, past.suite, machine, reason)
             judgements.append((header, [finding]))
     return runs, judgements
@@ -255,7 +256,7 @@ def test_history_keeps_its_meaning(tmp_path):
         runs, judgements = tangled_history(rng, cases)
         ledger = Ledger([(run, Summary.of(records)) for run, records in runs], judgements)
         found += answers(ledger, runs[-1][0], cases)
-    assert zlib.crc32(repr(found).encode()) == 1993692625
+    assert zlib.crc32(repr(found).encode()) == 2555267140
 
 
 def test_known_failure_excuses_only_its_own_cause(planned):

@@ -78,14 +78,29 @@ def test_the_first_red_night_is_named_though_it_was_stopped_early(tmp_path, is_j
     assert result.findings[0].first_bad.startswith(f"XGBoost {first_bad}, hash")
 
 
-def test_accepting_a_case_that_was_cut_leaves_it_a_baseline(tmp_path):
+def baseline_of(store, measured):
+    ledger = Ledger(recall(store, bool), list(store.read(Judgement, Finding, bool)))
+    return ledger.baseline(measured.case, "train_time", RULES["cuda"]["train_time"], "box")
+
+
+@pytest.mark.parametrize("is_cut", [True, False])
+def test_accepting_a_case_that_was_cut_or_untimed_leaves_it_a_baseline(tmp_path, is_cut):
     store, wide = Store(tmp_path, pytest.fail), record("wide")
     keep(store, [wide], of=build("3.2.0"))
     bad = keep(store, [wide], [slower(wide)], 24)
-    cut = keep(store, [record("other", rows=5)], [slower(wide)], 48, cut=[wide])
-    judge(store, cut, [slower(wide)], 2, "worth it")
-    ledger = Ledger(recall(store, bool), list(store.read(Judgement, Finding, bool)))
-    assert ledger.baseline(wide.case, "train_time", RULES["cuda"]["train_time"], "box").run == bad
+    ran = record("other", rows=5) if is_cut else structs.replace(wide, metrics={})
+    last = keep(store, [ran], [slower(wide)], 48, cut=[wide] * is_cut)
+    judge(store, last, [slower(wide)], 2, "worth it")
+    assert baseline_of(store, wide).run == bad
+
+
+def test_only_an_earlier_build_takes_the_place_of_a_lost_baseline(tmp_path):
+    store, wide = Store(tmp_path, pytest.fail), record("wide")
+    keep(store, [wide], [slower(wide, baseline="lost")], 24)
+    keep(store, [wide], hours=48, of=build("3.4.0"))
+    assert baseline_of(store, wide) is None
+    earlier = keep(store, [wide], of=build("3.2.0"))
+    assert baseline_of(store, wide).run == earlier
 
 
 def test_runners_merge_their_history_through_a_branch(tmp_path):

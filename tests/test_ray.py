@@ -79,7 +79,7 @@ def causes(done):
 @pytest.mark.skipif(HAS_RAY, reason="Ray is installed")
 def test_without_ray_a_case_is_skipped_with_the_remedy(tmp_path):
     done = run(tmp_path, {"a": EXACT})
-    remedy = "ray is not installed: install boostwatch's ray extra"
+    remedy = "ray is not installed: install boostwatch's ray extra, on Python 3.14 or earlier"
     assert (done.code, causes(done)) == (3, {"a": remedy})
 
 

@@ -30,12 +30,12 @@ jobs:
       BUILD: ${{ inputs.build || vars.BOOSTWATCH_BUILD || 'xgboost' }}
       SUITE: ${{ vars.BOOSTWATCH_SUITE || 'sizes' }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - id: install
         run: python -m pip install -c constraints.txt "nox[uv]"
       - name: Get the history
@@ -55,7 +55,7 @@ jobs:
         run: cat summary.md >> "$GITHUB_STEP_SUMMARY"
       - id: site
         if: always() && hashFiles('html/index.html') != ''
-        uses: actions/upload-pages-artifact@v3
+        uses: actions/upload-pages-artifact@v5
         with:
           path: html
 
@@ -71,4 +71,4 @@ jobs:
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

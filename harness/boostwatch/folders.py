@@ -1,9 +1,18 @@
-"""Where boostwatch keeps what is not a result."""
+"""Where boostwatch keeps what is not a result, and whether a place exists."""
 
 import os
 from pathlib import Path
 
 import platformdirs
+
+
+def is_there(path: Path) -> bool:
+    """Raises if that cannot be told. From Python 3.14, `Path.exists` would say no."""
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
 
 
 def cache_folder() -> Path:

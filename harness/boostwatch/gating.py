@@ -42,6 +42,13 @@ class _Suspect:
     limits: Limits
 
 
+def _carried(finding: Finding, doubt: str) -> Finding:
+    """Its figures are not this run's, so only the reason keeps them."""
+    reason = finding.reason.removesuffix(_BASELINE_LOST).removesuffix(_NOT_TIMED) + doubt
+    figures = dict.fromkeys(("ratio", "interval", "base", "head"))
+    return msgspec.structs.replace(finding, reason=reason, **figures)
+
+
 class Gate:
     def __init__(
         self,
@@ -80,8 +87,7 @@ class Gate:
         for suspects in by_build.values():
             findings += self._confirm(suspects, len(suite))
         findings += self._late_failures.values()
-        findings += self._unjudged(cases)
-        findings += self._cleared(findings, cases)
+        findings += self._left_standing({(f.case, f.metric) for f in findings}, cases)
         # A budget must not turn an open regression green.
         findings += [f for f in self._ledger.standing.values() if f.case in run.cut]
         header = Judgement(datetime.now(UTC), run.id, run.started, run.suite, context.machine)
@@ -95,9 +101,6 @@ class Gate:
 
     def _outcome(self, planned: PlannedCase) -> Finding | None:
         record = self._result.records[planned.case.id]
-        if record.problem and (excuse := self._ledger.excuse(record)):
-            reason = f"accepted ({excuse}): {describe(record.problem)}"
-            return Finding(record.case.id, OUTCOME, "unchanged", reason, outcome=record.outcome)
         passed = self._ledger.passed_on(record.case.id)
         # What the machine lacks today is no fault of a build that has not changed.
         if record.problem and record.problem.blame == "machine" and passed:
@@ -105,8 +108,19 @@ class Gate:
         # Nor is a workload's failure, such as for a file that it reads.
         if record.problem and record.problem.blame == "suite" and passed:
             passed = None if passed.build.identity == self._head.build.identity else passed
-        version = self._result.run.build.version
-        return judge_outcome(record, planned.known, version, passed.build.name if passed else None)
+        return self._ending(planned, record, passed)
+
+    def _ending(
+        self, planned: PlannedCase, record: Record, passed: Run | None, is_repeat: bool = False
+    ) -> Finding | None:
+        if record.problem and (excuse := self._ledger.excuse(record, is_repeat)):
+            reason = f"accepted ({excuse}): {describe(record.problem)}"
+            return Finding(record.case.id, OUTCOME, "unchanged", reason, outcome=record.outcome)
+        version, passed_on = self._head.build.version, passed.build.name if passed else None
+        finding = judge_outcome(record, planned.known, version, passed_on)
+        if finding and finding.shows_a_fault:
+            return msgspec.structs.replace(finding, in_timed_run=planned.is_timed)
+        return finding
 
     def _suspects(self, planned: PlannedCase) -> Iterator[_Suspect]:
         case, host = planned.case, self._context.machine.host
@@ -122,7 +136,6 @@ class Gate:
             baseline = self._ledger.baseline(case, name, rule, host)
             if is_standing and baseline is None:
                 self._without_baseline.add((case.id, name))
-                self._with_history.add(case.id)
                 continue
             self._is_a_baseline |= baseline is None or baseline.run.build.identity == identity
             if baseline:
@@ -150,7 +163,7 @@ class Gate:
 
         for suspect in suspects:
             key, past = (suspect.planned.case.id, suspect.metric), suspect.baseline.run
-            if key[0] in self._late_failures:
+            if self._has_failed_late(key[0]):
                 continue
             finding = verdicts.get(key) or self._alone(suspect, is_same)
             if finding is None:
@@ -203,55 +216,55 @@ class Gate:
         if case not in self._repeats:
             self._repeats[case] = [self._head.measure(planned.reseeded(n)) for n in range(LOOKS[0])]
         repeats = self._repeats[case]
-        if self._note_failure(planned, repeats):
+        self._note_failure(planned, repeats)
+        if self._has_failed_late(case):
             return None
-        values = [record.metrics[name].value for record in repeats]
+        values = [r.metrics[name].value for r in repeats if not r.problem] or [suspect.value]
         finding = judge_alone(case, name, values, suspect.baseline, rule, suspect.limits)
         # Between runs of one build, a doubt is only noise.
         return None if is_same_build and finding.verdict == "inconclusive" else finding
 
-    def _note_failure(self, planned: PlannedCase, records: Sequence[Record]) -> bool:
-        failed = next((record for record in records if record.problem), None)
-        version = self._head.build.version
-        if failed and (finding := judge_outcome(failed, planned.known, version, None)):
-            reason = f"when it was measured again, {finding.reason}"
-            self._late_failures[finding.case] = msgspec.structs.replace(finding, reason=reason)
-        return failed is not None
+    def _note_failure(self, planned: PlannedCase, records: Sequence[Record]) -> None:
+        for failed in (record for record in records if record.problem):
+            finding = self._ending(planned, failed, None, is_repeat=True)
+            if finding and not self._has_failed_late(finding.case):
+                reason = f"when it was measured again, {finding.reason}"
+                self._late_failures[finding.case] = msgspec.structs.replace(finding, reason=reason)
 
-    def _unjudged(self, cases: Sequence[PlannedCase]) -> Iterator[Finding]:
-        """The standing findings that this run has no evidence against."""
-        untimed = {planned.case.id: planned.rules for planned in cases if not planned.is_timed}
+    def _has_failed_late(self, case: str) -> bool:
+        """A known or an accepted failure does not spare a suspect its verdict."""
+        finding = self._late_failures.get(case)
+        return finding is not None and finding.exit_code != Exit.PASSED
+
+    def _left_standing(self, found: set[Key], cases: Sequence[PlannedCase]) -> Iterator[Finding]:
+        """Closes the standing findings that gave no new one, if this run could have shown them."""
+        by_id = {planned.case.id: planned for planned in cases}
         for key, finding in self._ledger.standing.items():
             case, metric = key
-            if key in self._without_baseline:
-                doubt = _BASELINE_LOST
-            elif metric == OUTCOME or metric in untimed.get(case, [metric]):
+            if key in found or case not in by_id:
                 continue
+            if key in self._without_baseline:
+                yield _carried(finding, _BASELINE_LOST)
+            elif self._could_show(by_id[case], metric):
+                if not (self._result.records[case].problem or self._has_failed_late(case)):
+                    yield Finding(
+                        case, metric, "improved" if metric == OUTCOME else "unchanged", "mended"
+                    )
             elif self._ledger.is_shown_by(self._head.build, key):
-                doubt = _NOT_TIMED
+                yield _carried(finding, _NOT_TIMED)
             else:
                 self._unchecked.append(key)
-                continue
-            reason = finding.reason.removesuffix(_BASELINE_LOST).removesuffix(_NOT_TIMED)
-            yield msgspec.structs.replace(finding, reason=reason + doubt)
 
-    def _cleared(self, findings: Sequence[Finding], cases: Sequence[PlannedCase]) -> list[Finding]:
-        """Closes the standing findings that were judged again and gave no new one."""
-        untimed = {planned.case.id: planned.rules for planned in cases if not planned.is_timed}
-        found = {(finding.case, finding.metric) for finding in findings}
-        return [
-            Finding(case, metric, "improved" if metric == OUTCOME else "unchanged", "mended")
-            for case, metric in self._ledger.standing
-            if (case, metric) not in found
-            and (record := self._result.records.get(case))
-            and not record.problem
-            and case not in self._late_failures
-            and (metric == OUTCOME or metric in untimed.get(case, [metric]))
-        ]
+    def _could_show(self, planned: PlannedCase, metric: str) -> bool:
+        if planned.is_timed or metric in planned.rules:
+            return True
+        streak = self._ledger.streaks[planned.case.id, metric]
+        return metric == OUTCOME and not all(finding.in_timed_run for _, finding in streak)
 
     def _notes(self) -> list[str]:
         records = self._result.records
         timed = {key for key, record in records.items() if record.is_timed}
+        timed -= {case for case, _ in self._without_baseline}
         measured, known, notes = len(timed), len(self._with_history & timed), []
         cases = format_count(measured, "case")
         if known:

@@ -16,6 +16,7 @@ from typing import TypeVar
 import msgspec
 
 from boostwatch.errors import BadInputError, CannotMeasureError
+from boostwatch.folders import is_there
 from boostwatch.spec.findings import Bout, Comparison, Exhibit, Finding, Judgement, Ruling
 from boostwatch.spec.records import Record, Run
 
@@ -101,8 +102,13 @@ class Journal:
 
 class Store:
     def __init__(self, folder: Path, on_damage: Callable[[str], None]) -> None:
-        if folder.exists() and not folder.is_dir():
-            raise BadInputError(f"--results {folder}: not a folder")
+        try:
+            if is_there(folder):
+                os.scandir(folder).close()  # a glob would take an unreadable history for none
+        except NotADirectoryError:
+            raise BadInputError(f"--results {folder}: not a folder") from None
+        except OSError as error:
+            raise BadInputError(f"--results {folder}: {error.strerror}") from error
         self.folder, self._on_damage = folder, on_damage
         self._reported: set[str] = set()
         self._headless: set[Path] = set()

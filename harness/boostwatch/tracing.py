@@ -42,6 +42,9 @@ class Tracer:
             elif passed := self._ledger.passed_on(finding.case):
                 by_good[passed.id].append(finding)
         for good, findings in by_good.items():
+            if good not in self._earlier:  # the run is damaged or gone
+                names |= {finding: self._first_red(finding) for finding in findings}
+                continue
             try:
                 names |= self._bisect(self._earlier[good].build, head, findings)
             except BoostwatchError as error:

@@ -1,6 +1,7 @@
 """Gives both builds of a comparison the packages that the older one can work with."""
 
 import dataclasses
+import sys
 from collections.abc import Sequence
 
 from boostwatch.builds.installing import OWN_PYTHON, packages_of
@@ -22,6 +23,7 @@ def fitting_pins(specs: Sequence[BuildSpec], works: Sequence[Work]) -> list[Pin]
         for release in releases
         for work in works
         for ceiling in ceilings_passed(work, release, packages_of(OWN_PYTHON))
+        if sys.version_info[:2] <= ceiling.last_python
         # Before 3.0, the tracker may leave the loopback, so the user has to ask for Dask.
         if release >= (3, 0) or work.engine == "local"
     }

@@ -22,7 +22,7 @@ from boostwatch.dashboard.grids import make_grids
 from boostwatch.dashboard.history import History
 from boostwatch.dashboard.regressions import rewrite_regressions
 from boostwatch.errors import BadInputError, CannotMeasureError
-from boostwatch.folders import lock_folder
+from boostwatch.folders import is_there, lock_folder
 from boostwatch.reporting.pages import write_pages
 from boostwatch.scratch import scratch_folder
 from boostwatch.store import Store
@@ -86,7 +86,7 @@ def publish_site(results: Path, html: Path, say: Callable[[str], None]) -> Publi
 
 def check_destination(html: Path, results: Path) -> None:
     try:
-        is_free = not html.exists() or (html.is_dir() and not any(html.iterdir()))
+        is_free = not is_there(html) or (html.is_dir() and not any(html.iterdir()))
         is_ours = is_free or (html / OWN_SCRIPT).is_file()
     except OSError as error:
         raise BadInputError(f"Cannot publish to {html}: {error.strerror}") from error

@@ -77,8 +77,10 @@ class Ledger:
         if standing and (is_held := table.is_from(rows, [standing.baseline])).any():
             series, held = table.series(rows, metric, host), is_held.argmax()
             return summarise(series.part(series.builds == series.builds[held]), series.runs[held])
-        # If that run is lost, the builds that have the regression must not take its place.
+        # If that run is lost, no build that has the regression, or may have, takes its place.
         if standing:
+            first_red, _ = self.streaks[case.id, metric][0]
+            rows = rows[table.started[rows] < first_red.measured.timestamp()]
             rows = rows[~np.isin(table.builds[rows], table.builds[self._showing(case.id, metric)])]
         if not len(rows):
             return None
@@ -101,17 +103,24 @@ class Ledger:
 
     def passed_on(self, case_id: str) -> Run | None:
         """The last run that measured the case, unless its loss has been accepted."""
-        rows = self._since_acceptance(case_id, OUTCOME)
-        passed = rows[self._table.is_ok[rows]]
-        return self._table.run_in(passed[-1]) if len(passed) else None
+        passes = self._passes(case_id)
+        return self._table.run_in(passes[-1]) if len(passes) else None
 
-    def excuse(self, record: Record) -> str | None:
-        """Why this failure was accepted. It lapses once the case has passed again."""
+    def excuse(self, record: Record, is_repeat: bool = False) -> str | None:
+        """Why this failure was accepted. It lapses once the case has passed again.
+
+        One that came only on repeating a case that had passed goes on excusing such repeats.
+        """
         judgement, finding = self._accepted.get((work_in(record.case.id), OUTCOME), (None, None))
         is_same = finding and record.problem and finding.gist == gist_of(describe(record.problem))
-        if judgement and is_same and not self.passed_on(record.case.id):
-            return judgement.accepted_because
-        return None
+        if not (judgement and finding and is_same):
+            return None
+        table, passes = self._table, self._passes(record.case.id)
+        if finding.in_timed_run:
+            passes = passes[table.is_timed(passes)]
+        came_on_repeating = table.is_from(passes, [judgement.run]).any()
+        has_lapsed = len(passes) and not (is_repeat and came_on_repeating)
+        return None if has_lapsed else judgement.accepted_because
 
     def vanished(self, run: Run, cases: Sequence[Case]) -> Iterator[tuple[PastCase, Run]]:
         """Cases that the suite once measured. One that was only renamed or changed is not gone.
@@ -136,26 +145,31 @@ class Ledger:
             ):
                 yield case, past
 
+    def _passes(self, case_id: str) -> Rows:
+        rows = self._since_acceptance(case_id, OUTCOME)
+        return rows.compress(self._table.is_ok[rows])
+
     def _showing(self, case_id: str, metric: str) -> Rows:
         rows, streak = self._table.rows_of(work_in(case_id)), self.streaks[case_id, metric]
         return rows[self._table.is_from(rows, (judgement.run for judgement, _ in streak))]
 
     def _usable(self, case: Case, metric: str, rule: Rule) -> Rows:
         table, rows = self._table, self._since_acceptance(case.id, metric)
-        rows = rows[~np.isnan(table.values(metric)[rows])]
         return rows[~table.is_disturbed[rows]] if rule.feels_neighbours else rows
 
     def _since_acceptance(self, case_id: str, metric: str) -> Rows:
         """Builds from before an acceptance stay out of it, even if they are run again."""
         table, work = self._table, work_in(case_id)
         rows = table.rows_of(work)
+        if metric != OUTCOME:
+            rows = rows[~np.isnan(table.values(metric)[rows])]
         if (accepted := self._accepted.get((work, metric))) is None:
             return rows
         started, measured = table.started[rows], accepted[0].measured.timestamp()
         is_accepted, is_later = table.is_from(rows, [accepted[0].run]), started > measured
         if metric != OUTCOME:
             builds = table.builds[rows]
-            if not is_accepted.any():  # a budget cut the case, so an earlier run stands for it
+            if not is_accepted.any():  # it was cut or untimed, so an earlier run stands for it
                 is_accepted[np.flatnonzero(~is_later)[-1:]] = True
             is_earlier_build = np.isin(builds, builds[started < measured])
             is_later &= ~is_earlier_build | np.isin(builds, builds[is_accepted])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from boostwatch.judge.history import Series
 from boostwatch.judge.summary import PastCase, Summary, values_of
 from boostwatch.spec.cases import work_in
-from boostwatch.spec.records import Run
+from boostwatch.spec.records import OF_TIMED_RUNS, Run
 
 Rows = NDArray[np.intp]
 
@@ -45,6 +45,9 @@ class Table:
         is_named = np.zeros(len(self._runs), bool)
         is_named[[self._numbers[key] for key in run_ids if key in self._numbers]] = True
         return is_named[self._run_of[rows]]
+
+    def is_timed(self, rows: Rows) -> NDArray[np.bool_]:
+        return np.asarray(~np.isnan([self.values(name)[rows] for name in OF_TIMED_RUNS]).all(0))
 
     def series(self, rows: Rows, metric: str, host: str) -> Series:
         values, runs = self.values(metric)[rows], self._run_of[rows]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from boostwatch.errors import BadInputError, CannotMeasureError
+from boostwatch.folders import is_there
 from boostwatch.reporting.csv import render_csv
 from boostwatch.reporting.html import render_html
 from boostwatch.reporting.junit import render_junit
@@ -25,7 +26,7 @@ def check_places(paths: Sequence[Path]) -> None:
         if path.suffix.lower() not in FORMATS:
             raise BadInputError(f"The report {path} must end in one of {', '.join(FORMATS)}")
         try:
-            nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
+            nearest = next(filter(is_there, (path, *path.absolute().parents)))
         except OSError as error:
             raise BadInputError(f"Cannot write the report {path}: {error.strerror}") from error
         if nearest.is_dir() == (nearest == path):

@@ -31,6 +31,8 @@ class Finding(Struct, frozen=True):
     """The build that a nightly job has traced it to."""
     gist: str = ""
     """Of a failure: what a later one must share to be the same."""
+    in_timed_run: bool = False
+    """Of a failure. An untimed run does less, so its passing does not show this one mended."""
 
     @property
     def shows_a_fault(self) -> bool:

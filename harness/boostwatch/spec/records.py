@@ -96,8 +96,9 @@ class Build(Struct, frozen=True):
         )
 
     def can_stand_for(self, stored: "Build") -> bool:
-        """Packages that have been added since make no difference."""
-        is_same_code = (self.fingerprint, self.python) == (stored.fingerprint, stored.python)
+        """Packages that have been added since make no difference, nor does a patch of Python."""
+        is_same_python = release_numbers(self.python)[:2] == release_numbers(stored.python)[:2]
+        is_same_code = is_same_python and self.fingerprint == stored.fingerprint
         return is_same_code and stored.packages.items() <= self.packages.items()
 
     @property
@@ -175,6 +176,10 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     problem: Problem | None = None
 
 
+OF_TIMED_RUNS = ("train_time", "capacity")
+"""A record with none of these metrics was only checked."""
+
+
 class Record(Struct, frozen=True, omit_defaults=True):
     """How one case ended, and what was measured."""
 
@@ -196,7 +201,7 @@ class Record(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_timed(self) -> bool:
-        return not self.metrics.keys().isdisjoint(("train_time", "capacity"))
+        return not self.metrics.keys().isdisjoint(OF_TIMED_RUNS)
 
     @property
     def outcome(self) -> Outcome:

@@ -20,6 +20,7 @@ from boostwatch.spec.records import Build, Problem
 from boostwatch.supervisor import outcomes
 from boostwatch.units import format_bytes
 from boostwatch.worker import protocol
+from boostwatch.worker.linux import file_in_memory
 from boostwatch.worker.protocol import Beacon, Message, ProblemError
 
 _POLL_SECONDS = 0.05
@@ -48,7 +49,7 @@ class Template:
     def __init__(self, installation: Installation, output: tuple[int, int] | None = None) -> None:
         self._installation = installation
         self.control, theirs = Pipe()
-        beacon = os.memfd_create("boostwatch-beacon")
+        beacon = file_in_memory(b"boostwatch-beacon")
         os.ftruncate(beacon, Beacon.SIZE)
         self.beacon = Beacon(beacon)
         self.beacon.begin("setup", _START_SECONDS)

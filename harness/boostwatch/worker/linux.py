@@ -1,4 +1,4 @@
-"""The Linux calls that keep processes from outliving the harness."""
+"""Linux calls that Python lacks. Most keep processes from outliving the harness."""
 
 import contextlib
 import ctypes
@@ -9,11 +9,19 @@ from pathlib import Path
 
 import psutil
 
-LIBC = ctypes.CDLL(None)
+LIBC = ctypes.CDLL(None, use_errno=True)
 
+_MFD_CLOEXEC = 1
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _TRACKER_SECONDS = 3.0
+
+
+def file_in_memory(name: bytes) -> int:
+    """A Python that was built for an old glibc, as conda's are, has no `os.memfd_create`."""
+    if (descriptor := int(LIBC.memfd_create(name, _MFD_CLOEXEC))) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 def fork_bound() -> int:

@@ -2,7 +2,7 @@
 
 from boostwatch.spec.cases import Work
 
-INSTALL_RAY = "install boostwatch's ray extra"
+INSTALL_RAY = "install boostwatch's ray extra, on Python 3.14 or earlier"
 
 
 def modules_for(work: Work) -> list[str]:
@@ -25,7 +25,7 @@ def modules_for(work: Work) -> list[str]:
 
 def packages_for(work: Work) -> dict[str, str]:
     """Those that boostwatch does not always bring, each with how to get it."""
-    rapids = "install boostwatch's rapids12 or rapids13 extra"
+    rapids = "install boostwatch's rapids12 or rapids13 extra, on Python 3.14 or earlier"
     wanted = [
         (work.input == "polars", "polars", "pip install polars"),
         (work.engine == "dask", "distributed", "pip install 'dask[distributed]'"),

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib.metadata
+import sys
 from collections.abc import Sequence
 
 from boostwatch.spec.cases import DEVICE_INPUTS, Work
@@ -91,10 +92,10 @@ def lacks(work: Work, columns: Sequence[Column]) -> str | None:
     if ceilings := ceilings_passed(work, VERSION, installed):
         unfit = " and ".join(dict.fromkeys(f"{c.package} {installed[c.package]}" for c in ceilings))
         pins = " ".join({c.package: f"{c.package}=={c.last_fit}" for c in ceilings[::-1]}.values())
-        return (
-            f"XGBoost {VERSION_TEXT} cannot run this with {unfit}: "
-            f'use the BUILD "{VERSION_TEXT} {pins}"'
-        )
+        remedy = f'use the BUILD "{VERSION_TEXT} {pins}"'
+        if (python := min(c.last_python for c in ceilings)) < sys.version_info[:2]:
+            remedy += f", with boostwatch on Python {python[0]}.{python[1]}"
+        return f"XGBoost {VERSION_TEXT} cannot run this with {unfit}: {remedy}"
     return None
 
 
