@@ -109,8 +109,8 @@ def test_regression_outlives_the_loss_of_its_baseline(tmp_path, first_night):
 
 def test_untimed_run_clears_only_a_failure_that_it_could_have_shown(tmp_path):
     def failing(name, after_calls):
-        fault = f"CALLS.append(1); assert len(CALLS) <= {after_calls}"
-        return inject(tmp_path / name, {None: fault}, on_import="CALLS = []")
+        fault = f"import xgboost; assert rows < 2000 or next(xgboost.calls) < {after_calls}"
+        return inject(tmp_path / name, {None: fault}, on_import="calls = iter(range(99))")
 
     assert night(tmp_path, failing("at once", 0), "--samples", 0).code == 1
     late = failing("late", 1)
@@ -136,6 +136,12 @@ def test_accepted_failure_excuses_no_other(tmp_path):
 def test_resume_times_what_was_only_checked(tmp_path):
     assert night(tmp_path, "installed", "--samples", 0).code == 0
     assert night(tmp_path, "installed", "--resume").value("a", "train_time") > 0
+
+
+def test_baseline_is_had_again_after_a_patch_of_python_only(first_night):
+    build = first_night.run.build
+    stored, *later = (structs.replace(build, python=v) for v in ("3.14.1", "3.14.8", "3.15.1"))
+    assert [other.can_stand_for(stored) for other in later] == [True, False]
 
 
 def test_slower_host_raises_no_alarm(tmp_path, first_night):

@@ -358,6 +358,14 @@ def test_a_bad_place_is_refused_before_measuring(tmp_path, monkeypatch, command,
     assert not Path("results").exists()
 
 
+@pytest.mark.parametrize("option", ["--results", "--html"])
+def test_a_place_that_cannot_be_looked_at_is_not_taken_for_a_new_one(tmp_path, option):
+    keep(Store(tmp_path, pytest.fail), [record("a")])
+    (loop := tmp_path / "loop").symlink_to(loop)
+    refused = invoke("publish", "--results", tmp_path, option, loop)
+    assert (refused.exit_code, "symbolic links" in refused.stderr) == (Exit.BAD_INPUT, True)
+
+
 def test_a_report_that_cannot_be_written_is_no_pass(tmp_path):
     suite, place = write_suite(tmp_path, {"a": {}}), tmp_path / "r.md"
     frame = Frame(suite, None, tmp_path / "results", place, None)

@@ -129,6 +129,7 @@ class Transfer:
             self._show(start, version.size)
             while block := response.raw.read1(_BLOCK, decode_content=is_encoded):
                 file.write(block)
+                file.flush()  # a kill must not lose what has arrived
                 self._show(file.tell(), version.size)
         if version.size not in (None, self._size()):
             raise _BrokenError("the connection broke before the end")
