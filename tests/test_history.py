@@ -116,6 +116,7 @@ def test_untimed_run_clears_only_a_failure_that_it_could_have_shown(tmp_path):
     late = failing("late", 1)
     assert set(found(night(tmp_path, late, "--samples", 0), "improved")) == {("a", "outcome")}
     assert night(tmp_path, late).code == 1
+    assert night(tmp_path, late, "--samples", 0, "--resume").code == 1
     untimed = night(tmp_path, late, "--samples", 0)
     assert (untimed.code, untimed.cases["a"]["outcome"]) == (1, "ok")
     assert "not measured again" in found(untimed, "regressed")["a", "outcome"]["reason"]
@@ -185,6 +186,40 @@ def test_build_that_fails_only_when_a_suspect_is_confirmed_is_red(tmp_path, firs
     done = night(tmp_path, flaky)
     assert "accepted (rare)" in found(done, "unchanged")["a", "outcome"]["reason"]
     assert (done.code, set(found(done, "regressed"))) == (1, {("a", "train_time")})
+
+
+@pytest.mark.slow
+def test_late_failure_is_repeated_until_it_is_mended_and_its_script_shows_it(tmp_path, first_night):
+    keep(tmp_path, first_night)
+    flaky = inject(tmp_path / "flaky", {None: SLEEP.format(0.03) + "; assert seed < 2"})
+    assert night(tmp_path, flaky, env={"SLOWER_HOST": "8"}).code == 1
+    for options in ([], ["--samples", 0]):
+        assert set(found(night(tmp_path, flaky, *options), "regressed")) == {("a", "outcome")}
+    assert boostwatch(tmp_path, "repro").code == 0
+    assert night(tmp_path, sleeping(tmp_path, "mended", 0.03)).code == 0
+
+
+@pytest.mark.slow
+def test_each_accepted_late_failure_is_excused_but_no_doubt_passes(tmp_path):
+    assert night(tmp_path, sleeping(tmp_path, "good", 0.2)).code == 0
+    fault = SLEEP.format(0.29) + "; assert seed != 2, 'one'; assert seed != 3, 'another'"
+    flaky = inject(tmp_path / "flaky", {None: fault})
+    for _ in range(2):
+        assert night(tmp_path, flaky).code == 1
+        assert accept(tmp_path, "--reason", "rare", "--metric", "outcome").exit_code == 0
+    done = night(tmp_path, flaky)
+    assert ("a", "outcome") in found(done, "unchanged")
+    assert done.code in (1, 3)
+
+
+@pytest.mark.slow
+def test_resuming_changes_no_verdict(tmp_path, first_night):
+    keep(tmp_path, first_night)
+    bad = sleeping(tmp_path, "bad", 0.2)
+    assert night(tmp_path, bad).code == 1
+    assert night(tmp_path, bad, "--samples", 0, "--resume").code == 1
+    assert accept(tmp_path, "--reason", "slower").exit_code == 0
+    assert [night(tmp_path, bad, *options).code for options in (["--resume"], [])] == [0, 0]
 
 
 def test_vanished_case_and_new_skip_fail_until_accepted(tmp_path):

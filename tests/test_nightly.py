@@ -103,6 +103,14 @@ def test_only_an_earlier_build_takes_the_place_of_a_lost_baseline(tmp_path):
     assert baseline_of(store, wide).run == earlier
 
 
+def test_a_timed_failure_is_held_against_the_last_timed_pass(tmp_path):
+    store, wide = Store(tmp_path, pytest.fail), record("wide")
+    timed = keep(store, [wide], of=build("3.2.0"))
+    untimed = keep(store, [structs.replace(wide, metrics={})], hours=24)
+    ledger = Ledger(recall(store, bool), [])
+    assert [ledger.passed_on(wide.case.id, flag) for flag in (True, False)] == [timed, untimed]
+
+
 def test_runners_merge_their_history_through_a_branch(tmp_path):
     git(tmp_path, "init", "--bare", "origin")
 

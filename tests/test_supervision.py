@@ -73,6 +73,13 @@ def test_fault_is_named(faulty_run, name):
     assert case["metrics"] == {}
 
 
+def test_crash_keeps_its_python_frames(faulty_run):
+    case = faulty_run.cases["segfault"]
+    assert " in string_at (ctypes/__init__.py:" in case["cause"]
+    assert "in string_at" in case["log"]
+    assert not any(text in case["log"] for text in ("Binary file", "Extension modules"))
+
+
 def test_run_goes_on_and_fails(faulty_run):
     assert faulty_run.cases["healthy"]["outcome"] == "ok"
     assert faulty_run.code == 1

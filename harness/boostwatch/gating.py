@@ -10,12 +10,12 @@ import msgspec
 from boostwatch.builds.again import keep
 from boostwatch.comparing import Comparer
 from boostwatch.context import Context
+from boostwatch.endings import Endings
 from boostwatch.errors import BoostwatchError, Exit
 from boostwatch.judge.changes import Limits, limits_of
 from boostwatch.judge.history import Baseline, is_suspect, judge_alone
 from boostwatch.judge.intervals import LOOKS
 from boostwatch.judge.ledger import Key, forerunners
-from boostwatch.judge.outcomes import describe, judge_outcome
 from boostwatch.judge.summary import Summary
 from boostwatch.matches import Match
 from boostwatch.planning import PlannedCase
@@ -46,7 +46,7 @@ def _carried(finding: Finding, doubt: str) -> Finding:
     """Its figures are not this run's, so only the reason keeps them."""
     reason = finding.reason.removesuffix(_BASELINE_LOST).removesuffix(_NOT_TIMED) + doubt
     figures = dict.fromkeys(("ratio", "interval", "base", "head"))
-    return msgspec.structs.replace(finding, reason=reason, **figures)
+    return msgspec.structs.replace(finding, reason=reason, is_carried=True, **figures)
 
 
 class Gate:
@@ -62,8 +62,7 @@ class Gate:
         self._ledger = ledger_of(context.store, history, ids)
         self._has_run_before = any(run.build.identity == head.build.identity for run, _ in history)
         self._is_a_baseline = False
-        self._late_failures: dict[str, Finding] = {}
-        """Those that came while a suspect was being confirmed."""
+        self._endings = Endings(self._ledger, result.run)
         self._repeats: dict[str, list[Record]] = {}
         self._with_history: set[str] = set()
         self._without_baseline: set[Key] = set()
@@ -71,22 +70,18 @@ class Gate:
 
     def judge(self, suite: Sequence[PlannedCase]) -> tuple[list[Finding], list[str]]:
         """The findings, which are also stored, and notes on what could not be judged."""
-        run, context = self._result.run, self._context
+        run, context, endings = self._result.run, self._context, self._endings
         cases = [planned for planned in suite if planned.case.id in self._result.records]
-        findings = [finding for planned in cases if (finding := self._outcome(planned))]
-        labels = {planned.case.label for planned in suite}
-        for case, last in self._ledger.vanished(run, [planned.case for planned in suite]):
-            reason = "the case has vanished from the suite"
-            if case.label in labels:
-                reason = "the case has left the GPU, as the build has no CUDA"
-            reason += f" (ok on {last.build.name})"
-            findings.append(Finding(case.id, OUTCOME, "regressed", reason, Exit.FAILED))
+        ended = (endings.judge(planned, self._result.records[planned.case.id]) for planned in cases)
+        findings = [*filter(None, ended), *endings.vanished(suite)]
         by_build: defaultdict[object, list[_Suspect]] = defaultdict(list)
         for suspect in (suspect for planned in cases for suspect in self._suspects(planned)):
             by_build[suspect.baseline.run.build.identity].append(suspect)
         for suspects in by_build.values():
             findings += self._confirm(suspects, len(suite))
-        findings += self._late_failures.values()
+        for planned in cases:
+            self._repeat_late_failure(planned)
+        findings += endings.late.values()
         findings += self._left_standing({(f.case, f.metric) for f in findings}, cases)
         # A budget must not turn an open regression green.
         findings += [f for f in self._ledger.standing.values() if f.case in run.cut]
@@ -99,34 +94,14 @@ class Gate:
                 context.listener.say(str(error))
         return findings, self._notes()
 
-    def _outcome(self, planned: PlannedCase) -> Finding | None:
-        record = self._result.records[planned.case.id]
-        passed = self._ledger.passed_on(record.case.id)
-        # What the machine lacks today is no fault of a build that has not changed.
-        if record.problem and record.problem.blame == "machine" and passed:
-            passed = None if passed.build.fingerprint == self._head.build.fingerprint else passed
-        # Nor is a workload's failure, such as for a file that it reads.
-        if record.problem and record.problem.blame == "suite" and passed:
-            passed = None if passed.build.identity == self._head.build.identity else passed
-        return self._ending(planned, record, passed)
-
-    def _ending(
-        self, planned: PlannedCase, record: Record, passed: Run | None, is_repeat: bool = False
-    ) -> Finding | None:
-        if record.problem and (excuse := self._ledger.excuse(record, is_repeat)):
-            reason = f"accepted ({excuse}): {describe(record.problem)}"
-            return Finding(record.case.id, OUTCOME, "unchanged", reason, outcome=record.outcome)
-        version, passed_on = self._head.build.version, passed.build.name if passed else None
-        finding = judge_outcome(record, planned.known, version, passed_on)
-        if finding and finding.shows_a_fault:
-            return msgspec.structs.replace(finding, in_timed_run=planned.is_timed)
-        return finding
-
     def _suspects(self, planned: PlannedCase) -> Iterator[_Suspect]:
         case, host = planned.case, self._context.machine.host
         metrics, identity = self._result.records[case.id].metrics, self._head.build.identity
         for name, rule in planned.rules.items():
-            if name not in metrics:
+            # A resumed run may already be the baseline.
+            if name not in metrics or self._ledger.is_accepted_in(
+                self._result.run, (case.id, name)
+            ):
                 continue
             value, whole = metrics[name].value, metrics[rule.whole].value if rule.whole else None
             is_standing = (case.id, name) in self._ledger.standing
@@ -163,7 +138,7 @@ class Gate:
 
         for suspect in suspects:
             key, past = (suspect.planned.case.id, suspect.metric), suspect.baseline.run
-            if self._has_failed_late(key[0]):
+            if self._endings.has_failed_late(key[0]):
                 continue
             finding = verdicts.get(key) or self._alone(suspect, is_same)
             if finding is None:
@@ -177,6 +152,10 @@ class Gate:
             if is_doubtful and key in self._ledger.standing and not is_same:
                 reason = f"not shown to be mended: {reason}"
                 changes = {"verdict": "regressed", "exit_code": Exit.FAILED, "reason": reason}
+                finding = msgspec.structs.replace(finding, **changes)
+            elif is_doubtful and key[0] in self._endings.late:
+                reason = f"its failure cut the bouts short: {reason}"
+                changes = {"exit_code": Exit.NOT_MEASURED, "reason": reason}
                 finding = msgspec.structs.replace(finding, **changes)
             yield finding
 
@@ -198,7 +177,7 @@ class Gate:
             say(f"Checking {format_count(len(matches), 'case')} in turns with {build.name}")
             Comparer(context, base, self._head).play(matches, cases)
         for match in matches:
-            self._note_failure(match.planned, [bout.head for bout in match.bouts])
+            self._endings.note_repeats(match.planned, [bout.head for bout in match.bouts])
         settled = (match for match in matches if not match.has_failed)
         return {(f.case, f.metric): f for m in settled for f in m.verdicts.values()}
 
@@ -216,25 +195,22 @@ class Gate:
         if case not in self._repeats:
             self._repeats[case] = [self._head.measure(planned.reseeded(n)) for n in range(LOOKS[0])]
         repeats = self._repeats[case]
-        self._note_failure(planned, repeats)
-        if self._has_failed_late(case):
+        self._endings.note_repeats(planned, repeats)
+        if self._endings.has_failed_late(case):
             return None
         values = [r.metrics[name].value for r in repeats if not r.problem] or [suspect.value]
         finding = judge_alone(case, name, values, suspect.baseline, rule, suspect.limits)
         # Between runs of one build, a doubt is only noise.
         return None if is_same_build and finding.verdict == "inconclusive" else finding
 
-    def _note_failure(self, planned: PlannedCase, records: Sequence[Record]) -> None:
-        for failed in (record for record in records if record.problem):
-            finding = self._ending(planned, failed, None, is_repeat=True)
-            if finding and not self._has_failed_late(finding.case):
-                reason = f"when it was measured again, {finding.reason}"
-                self._late_failures[finding.case] = msgspec.structs.replace(finding, reason=reason)
-
-    def _has_failed_late(self, case: str) -> bool:
-        """A known or an accepted failure does not spare a suspect its verdict."""
-        finding = self._late_failures.get(case)
-        return finding is not None and finding.exit_code != Exit.PASSED
+    def _repeat_late_failure(self, planned: PlannedCase) -> None:
+        """The case's own seed says nothing of whether it has been mended."""
+        standing = self._ledger.standing.get((planned.case.id, OUTCOME))
+        has_passed = not self._result.records[planned.case.id].problem
+        is_due = has_passed and not self._endings.has_failed_late(planned.case.id)
+        if standing and standing.seed_step and is_due and self._could_show(planned, OUTCOME):
+            repeat = self._head.measure(planned.reseeded(standing.seed_step))
+            self._endings.note_repeats(planned, [repeat])
 
     def _left_standing(self, found: set[Key], cases: Sequence[PlannedCase]) -> Iterator[Finding]:
         """Closes the standing findings that gave no new one, if this run could have shown them."""
@@ -246,11 +222,11 @@ class Gate:
             if key in self._without_baseline:
                 yield _carried(finding, _BASELINE_LOST)
             elif self._could_show(by_id[case], metric):
-                if not (self._result.records[case].problem or self._has_failed_late(case)):
+                if not (self._result.records[case].problem or self._endings.has_failed_late(case)):
                     yield Finding(
                         case, metric, "improved" if metric == OUTCOME else "unchanged", "mended"
                     )
-            elif self._ledger.is_shown_by(self._head.build, key):
+            elif self._ledger.is_shown_by(self._result.run, key):
                 yield _carried(finding, _NOT_TIMED)
             else:
                 self._unchecked.append(key)

@@ -15,7 +15,6 @@ from boostwatch.spec.datasets import Dataset, FileSource, Origin
 from boostwatch.spec.known import KnownFailure
 from boostwatch.spec.memory import Need, least_need, likely_need, room_for
 from boostwatch.spec.metrics import Rule, rules_for
-from boostwatch.spec.objectives import SEED_PARAMS
 from boostwatch.spec.records import Build, Gpu, Machine, Problem
 from boostwatch.spec.sizes import size_of
 from boostwatch.spec.suite import Bench
@@ -68,10 +67,8 @@ class PlannedCase(Struct, frozen=True):
         return machine.gpus[: work.devices] if work.device == "cuda" and is_here else ()
 
     def reseeded(self, step: int) -> "PlannedCase":
-        """The same case, under the same id, with other rows and other random numbers."""
-        work = self.case.work
-        seeds = {key: int(work.params[key]) + step for key in SEED_PARAMS if key in work.params}
-        work = structs.replace(work, seed=work.seed + step, params=work.params | seeds)
+        """The same case, under the same id."""
+        work = self.case.work.reseeded(step)
         return structs.replace(self, case=structs.replace(self.case, work=work))
 
 

@@ -39,7 +39,7 @@ class Tracer:
                 names[finding] = traces[-1]
             elif finding.baseline:
                 by_good[finding.baseline].append(finding)
-            elif passed := self._ledger.passed_on(finding.case):
+            elif passed := self._ledger.passed_on(finding.case, finding.in_timed_run):
                 by_good[passed.id].append(finding)
         for good, findings in by_good.items():
             if good not in self._earlier:  # the run is damaged or gone

@@ -51,7 +51,9 @@ class Ledger:
     def __init__(self, runs: Sequence[tuple[Run, Summary]], judgements: Judgements) -> None:
         """Both are oldest first, and from one kind of machine."""
         self._table = Table(runs)
-        self._accepted: dict[tuple[str, str], tuple[Judgement, Finding]] = {}
+        self._accepted: dict[tuple[str, str], Judgement] = {}
+        self._excuses: dict[tuple[str, str], tuple[Judgement, Finding]] = {}
+        """The accepted failures, by work and gist."""
         failed: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self.streaks = {(s[0][1].case, s[0][1].metric): s for s in open_streaks(judgements)}
         self.standing: dict[Key, Finding] = {key: s[-1][1] for key, s in self.streaks.items()}
@@ -60,7 +62,9 @@ class Ledger:
             for finding in findings:
                 work = work_in(finding.case)
                 if judgement.accepted_because:
-                    self._accepted[work, finding.metric] = judgement, finding
+                    self._accepted[work, finding.metric] = judgement
+                    if finding.metric == OUTCOME:
+                        self._excuses[work, finding.gist] = judgement, finding
                     failed[judgement.run, work].discard(finding.metric)
                 elif finding.exit_code == Exit.FAILED:
                     failed[judgement.run, work].add(finding.metric)
@@ -91,35 +95,39 @@ class Ledger:
             series = series.part(is_sound)
         return find_baseline(series, rule)
 
-    def is_shown_by(self, build: Build, key: Key) -> bool:
-        """Whether the standing finding was made on this very build."""
+    def is_shown_by(self, run: Run, key: Key) -> bool:
+        """Whether the standing finding was made on this very build, or before the run resumed."""
         shown = map(self._table.run_in, self._showing(*key))
-        return any(run.build.identity == build.identity for run in shown)
+        is_resumed = any(judgement.run == run.id for judgement, _ in self.streaks[key])
+        return is_resumed or any(past.build.identity == run.build.identity for past in shown)
+
+    def is_accepted_in(self, run: Run, key: Key) -> bool:
+        accepted = self._accepted.get((work_in(key[0]), key[1]))
+        return accepted is not None and accepted.run == run.id
 
     def lowest(self, case: Case, metric: str, rule: Rule) -> float | None:
         """The baseline is no lower than this, and takes far longer to find."""
         values = self._table.values(metric)[self._usable(case, metric, rule)]
         return float(values.min()) if len(values) else None
 
-    def passed_on(self, case_id: str) -> Run | None:
+    def passed_on(self, case_id: str, prefer_timed: bool = False) -> Run | None:
         """The last run that measured the case, unless its loss has been accepted."""
-        passes = self._passes(case_id)
+        passes = self._passes(case_id, self._accepted.get((work_in(case_id), OUTCOME)))
+        if prefer_timed and (is_timed := self._table.is_timed(passes)).any():
+            passes = passes[is_timed]
         return self._table.run_in(passes[-1]) if len(passes) else None
 
     def excuse(self, record: Record, is_repeat: bool = False) -> str | None:
-        """Why this failure was accepted. It lapses once the case has passed again.
-
-        One that came only on repeating a case that had passed goes on excusing such repeats.
-        """
-        judgement, finding = self._accepted.get((work_in(record.case.id), OUTCOME), (None, None))
-        is_same = finding and record.problem and finding.gist == gist_of(describe(record.problem))
-        if not (judgement and finding and is_same):
+        """Why this failure was accepted. It lapses once a run that could have shown it passes."""
+        assert record.problem
+        key = work_in(record.case.id), gist_of(describe(record.problem))
+        if key not in self._excuses:
             return None
-        table, passes = self._table, self._passes(record.case.id)
-        if finding.in_timed_run:
-            passes = passes[table.is_timed(passes)]
-        came_on_repeating = table.is_from(passes, [judgement.run]).any()
-        has_lapsed = len(passes) and not (is_repeat and came_on_repeating)
+        judgement, finding = self._excuses[key]
+        if is_repeat and finding.seed_step is not None:
+            return judgement.accepted_because
+        passes = self._passes(record.case.id, judgement)
+        has_lapsed = self._table.is_timed(passes).any() if finding.in_timed_run else len(passes)
         return None if has_lapsed else judgement.accepted_because
 
     def vanished(self, run: Run, cases: Sequence[Case]) -> Iterator[tuple[PastCase, Run]]:
@@ -145,9 +153,12 @@ class Ledger:
             ):
                 yield case, past
 
-    def _passes(self, case_id: str) -> Rows:
-        rows = self._since_acceptance(case_id, OUTCOME)
-        return rows.compress(self._table.is_ok[rows])
+    def _passes(self, case_id: str, since: Judgement | None) -> Rows:
+        table, rows = self._table, self._table.rows_of(work_in(case_id))
+        if since:
+            is_later = table.started[rows] > since.measured.timestamp()
+            rows = rows[is_later | table.is_from(rows, [since.run])]
+        return rows.compress(table.is_ok[rows])
 
     def _showing(self, case_id: str, metric: str) -> Rows:
         rows, streak = self._table.rows_of(work_in(case_id)), self.streaks[case_id, metric]
@@ -161,16 +172,14 @@ class Ledger:
         """Builds from before an acceptance stay out of it, even if they are run again."""
         table, work = self._table, work_in(case_id)
         rows = table.rows_of(work)
-        if metric != OUTCOME:
-            rows = rows[~np.isnan(table.values(metric)[rows])]
+        rows = rows[~np.isnan(table.values(metric)[rows])]
         if (accepted := self._accepted.get((work, metric))) is None:
             return rows
-        started, measured = table.started[rows], accepted[0].measured.timestamp()
-        is_accepted, is_later = table.is_from(rows, [accepted[0].run]), started > measured
-        if metric != OUTCOME:
-            builds = table.builds[rows]
-            if not is_accepted.any():  # it was cut or untimed, so an earlier run stands for it
-                is_accepted[np.flatnonzero(~is_later)[-1:]] = True
-            is_earlier_build = np.isin(builds, builds[started < measured])
-            is_later &= ~is_earlier_build | np.isin(builds, builds[is_accepted])
+        started, measured = table.started[rows], accepted.measured.timestamp()
+        is_accepted, is_later = table.is_from(rows, [accepted.run]), started > measured
+        if not is_accepted.any():  # it was cut or untimed, so an earlier run stands for it
+            is_accepted[np.flatnonzero(~is_later)[-1:]] = True
+        builds = table.builds[rows]
+        is_earlier_build = np.isin(builds, builds[started < measured])
+        is_later &= ~is_earlier_build | np.isin(builds, builds[is_accepted])
         return rows[is_accepted | is_later]

@@ -73,6 +73,7 @@ def what_to_repeat(exhibit: Exhibit) -> tuple[Work, Problem | None]:
         return structs.replace(work, rows=failed.rows), failed.problem
     # A case can also fail while it is measured again, and then its record does not say so.
     cause = finding.reason.partition(": ")[2]
+    work = work.reseeded(finding.seed_step or 0)
     return work, problem or Problem(finding.outcome or "error", "xgboost", cause)
 
 

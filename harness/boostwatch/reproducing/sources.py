@@ -61,7 +61,8 @@ def _newest_first(
             exhibits = {e.finding: e for e in entries if isinstance(e, Exhibit)}
             yield list(exhibits), partial(_of_a_ruling, header, exhibits)
         else:
-            faults = [f for f in entries if isinstance(f, Finding) and f.shows_a_fault]
+            seen = (f for f in entries if isinstance(f, Finding) and not f.is_carried)
+            faults = [finding for finding in seen if finding.shows_a_fault]
             yield faults, partial(_of_a_run, store, header)
 
 

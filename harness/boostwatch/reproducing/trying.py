@@ -15,7 +15,7 @@ from boostwatch.reproducing.script import what_to_repeat
 from boostwatch.reproducing.sources import Subject
 from boostwatch.spec.cases import Work
 from boostwatch.spec.records import Problem
-from boostwatch.supervisor.outcomes import memory_outcome
+from boostwatch.supervisor.outcomes import memory_outcome, without_padding
 from boostwatch.worker.protocol import LOST_PEER
 
 _TURNS = 3
@@ -23,8 +23,6 @@ _LEAST_SHARE = 0.33
 """Of the finding's change, for a script to have shown it."""
 _TIMEOUT = 900
 _BENCH = re.compile(r'^.*?: bench ".*?": ')
-_MODULE_LIST = re.compile(r"\n+Extension modules: .*")
-"""Python ends a crash's traceback with it, and it would be most of a bug report."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ def _run(script: Path, side: Installation) -> tuple[int, str]:
     environment |= {"PYTHONFAULTHANDLER": "1", "OPENBLAS_NUM_THREADS": "1"}
     command = ["/usr/bin/env", "timeout", str(_TIMEOUT), str(side.python), str(script)]
     code, output = run_kept(command, environment)
-    return code, _MODULE_LIST.sub("", output)
+    return code, without_padding(output)
 
 
 def _figure(metric: str, outputs: Sequence[str]) -> float:

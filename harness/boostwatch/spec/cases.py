@@ -22,6 +22,7 @@ Check = Literal["agreement", "reuse", "second_run", "balance", "driver"]
 Probe = Literal["broadcast", "sparse"]
 
 DEVICE_INPUTS = ("cupy", "cudf")
+SEED_PARAMS = ("seed", "random_state")
 REHEARSAL_ROWS = 512
 _REHEARSAL_ROUNDS = 2
 
@@ -102,6 +103,11 @@ class Work(Struct, frozen=True, omit_defaults=True):
     @property
     def checks_memory(self) -> bool:
         return not {"balance", "driver", "second_run"}.isdisjoint(self.checks)
+
+    def reseeded(self, step: int) -> "Work":
+        """With other rows and other random numbers."""
+        seeds = {key: int(self.params[key]) + step for key in SEED_PARAMS if key in self.params}
+        return msgspec.structs.replace(self, seed=self.seed + step, params=self.params | seeds)
 
     @property
     def rehearsal(self) -> "Work":

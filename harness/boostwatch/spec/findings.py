@@ -33,6 +33,10 @@ class Finding(Struct, frozen=True):
     """Of a failure: what a later one must share to be the same."""
     in_timed_run: bool = False
     """Of a failure. An untimed run does less, so its passing does not show this one mended."""
+    seed_step: int | None = None
+    """Of a failure that came only when the case was measured again: what was added to its seed."""
+    is_carried: bool = False
+    """Whether it is an earlier run's, which this one could not judge."""
 
     @property
     def shows_a_fault(self) -> bool:

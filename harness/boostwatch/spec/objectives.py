@@ -3,11 +3,11 @@
 from typing import Any
 
 from boostwatch.errors import BadInputError
+from boostwatch.spec.cases import SEED_PARAMS
 from boostwatch.spec.datasets import Dataset, Task
 from boostwatch.spec.settings import Settings
 from boostwatch.spec.strict import suggest
 
-SEED_PARAMS = ("seed", "random_state")
 _BALANCING = "rows/positives"
 DEFAULT_OBJECTIVES: dict[Task, str] = {
     "binary": "binary:logistic",

@@ -50,6 +50,8 @@ _NOISE = re.compile(
     r"|Traceback |\[[\d:]+\] Task .* got rank|<|\^|warnings\.warn|$)|.*(Warning|WARNING):"
 )
 _WARNING_SOURCE = re.compile(r"^\S+:\d+: \w*Warning: .*\n+  .*", re.MULTILINE)
+_AFTER_FRAMES = re.compile(r"\n+(Current thread's C stack trace.*(\n  .*)*|Extension modules: .*)")
+_OWN_THREAD = "Current thread 0x"
 _FRAME = re.compile(r'File "(?:.*/)?(.*?/.*?)", line (\d+) in (\S+)')
 
 
@@ -116,7 +118,7 @@ def from_timeout(limit: float, log: str, phase: Phase) -> Problem:
 
 def from_stuck_workers(hang: Problem, log: str, engine: Engine) -> Problem:
     """The driver only waits, so its position is replaced by the workers'."""
-    dumps = log.split("Current thread")
+    dumps = log.split(_OWN_THREAD)
     frames = (next((f for f in _FRAME.findall(d) if _is_working(f[0])), None) for d in dumps)
     places = sorted({f"{frame[2]} ({frame[0]}:{frame[1]})" for frame in frames if frame})
     cause = f"{hang.cause.partition(' in ')[0]}: the {engine.title()} workers are stuck"
@@ -137,9 +139,14 @@ def _full_disk(phase: Phase, log: str) -> Problem:
     return Problem("error", "machine", cause, phase, _tail(log))
 
 
+def without_padding(log: str) -> str:
+    """Python ends a crash's dump with long lists, which would crowd out its frames."""
+    return _AFTER_FRAMES.sub("", log)
+
+
 def _tail(log: str) -> str:
     """Secrets go first, as half of one would not be found."""
-    return without_secrets(log)[-_LOG_CHARACTERS:]
+    return without_secrets(without_padding(log))[-_LOG_CHARACTERS:]
 
 
 def memory_outcome(said: str) -> Outcome | None:
@@ -164,5 +171,5 @@ def _telling_text(message: str) -> str:
 
 def _position(log: str) -> str:
     """The innermost Python frame of the last stack dump."""
-    frame = _FRAME.search(log.rpartition("Current thread")[2])
+    frame = _FRAME.search(log.rpartition(_OWN_THREAD)[2])
     return f" in {frame[3]} ({frame[1]}:{frame[2]})" if frame else ""
