@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import signal
 
 import pytest
 
@@ -16,6 +17,8 @@ def private_folders(tmp_path_factory):
     os.environ["BOOSTWATCH_CATALOG"] = str(tmp_path_factory.mktemp("catalog"))
     # Spinning threads make tests that share cores many times slower.
     os.environ["OMP_WAIT_POLICY"] = "passive"
+    # A shell's background job ignores SIGINT, and so would the commands that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_runtest_setup(item):

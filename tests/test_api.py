@@ -77,8 +77,6 @@ def test_bad_input_is_raised_and_stores_nothing(tmp_path, name, keywords, words)
 def test_ctrl_c_ends_the_caller_after_the_report(tmp_path):
     write_suite(tmp_path, {"a": {}, "long": {"rounds": 10**7}})
     script = "import boostwatch; boostwatch.run('suite.toml', reports='r.csv'); print('went on')"
-    # A shell's background job inherits an ignored SIGINT.
-    script = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler); {script}"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     process = subprocess.Popen([sys.executable, "-c", script], **pipes)
     wait_until(lambda: any(b"train_time" in p.read_bytes() for p in tmp_path.glob("results/*")))
