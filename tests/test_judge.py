@@ -70,6 +70,19 @@ def times(rng, ratio, noise=0.02, level=0.1):
     return draw
 
 
+@pytest.mark.parametrize(("ratio", "gets_more_time"), [(1.0, False), (1.02, False), (1.05, True)])
+def test_only_a_likely_slowdown_outlasts_the_default_budget(planned, ratio, gets_more_time):
+    scatter = iter([0.9, 1.1] * 4)
+    match = play(
+        planned,
+        lambda: ({"train_time": [0.1]}, {"train_time": [0.1 * ratio * next(scatter)]}),
+        1,
+        8,
+    )
+    assert match.verdicts["train_time"].verdict == "inconclusive"
+    assert match.looks_slower == gets_more_time
+
+
 def verdicts(planned, ratio, runs, cases=10, **options):
     rng = random.Random(0)
     matches = [play(planned, times(rng, ratio, **options), cases) for _ in range(runs)]

@@ -116,9 +116,13 @@ class _Play:
             match, now = min(pending, key=lambda match: match.claim), time.monotonic()
             if match.bouts:
                 end = end or self._default_end(now, sum(match.seconds for match in pending))
-                if now >= min(end, context.deadline):
-                    break
             left = end and end - now
+            # On a noisy machine, a likely slowdown must not pass for want of more bouts.
+            if left is not None and not context.budget and match.looks_slower:
+                left = max(left, self.started + LONG_BUDGET - now)
+            if match.bouts and min(left or 0, context.deadline - now) <= 0:
+                pending.remove(match)
+                continue
             context.listener.bout_started(match.planned, self.open_matches, self.matches, left)
             planned = match.planned.reseeded(len(match.bouts))
             self._add(match, hold_bout(self.base, self.head, planned, match.timings), keep)

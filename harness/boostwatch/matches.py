@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from boostwatch.errors import Exit
-from boostwatch.judge.changes import is_evidence, is_open, judge_metric
+from boostwatch.judge.changes import is_evidence, is_open, judge_metric, limits_of
 from boostwatch.judge.intervals import LOOKS
 from boostwatch.planning import PlannedCase
 from boostwatch.spec.findings import Bout, Finding
@@ -105,6 +105,16 @@ class Match:
             for name, finding in self.verdicts.items()
         )
         return min(len(self.bouts), LOOKS[0]), self.seconds / (_SUSPECT_SHARE if is_suspect else 1)
+
+    @property
+    def looks_slower(self) -> bool:
+        """Whether a time in doubt is nearer the change that must be caught than its threshold."""
+        for name, finding in self.verdicts.items():
+            if self.rules[name].group == "time" and finding.verdict == "inconclusive":
+                limits = limits_of(self.rules[name], finding.base or 1, None)
+                if (finding.ratio or 0) - 1 > (limits.tolerated + limits.excluded) / 2:
+                    return True
+        return False
 
     def can_continue_with(self, bout: Bout) -> bool:
         """Whether a stored bout has the next seed, and says something of the builds."""
