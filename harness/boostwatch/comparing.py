@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 from boostwatch import __version__
 from boostwatch.context import Context
+from boostwatch.interrupts import uninterrupted
 from boostwatch.judge.intervals import LOOKS
 from boostwatch.judge.outcomes import judge_bout_outcome
 from boostwatch.matches import Match
@@ -134,6 +135,7 @@ class _Play:
         fewest, most = (now + (rounds - 1) * first_round for rounds in BUDGET_ROUNDS)
         return max(now - first_round + LEAST_BUDGET, fewest, min(most, self.started + LONG_BUDGET))
 
+    @uninterrupted()
     def _add(self, match: Match, bout: Bout, keep: Callable[[Bout], None]) -> None:
         keep(bout)
         match.add(bout, self.cases)

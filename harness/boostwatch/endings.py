@@ -19,7 +19,9 @@ class Endings:
         """By case, a failure that came when it was measured again."""
 
     def judge(self, planned: PlannedCase, record: Record) -> Finding | None:
-        build, blame = self._run.build, record.problem and record.problem.blame
+        if not record.problem:
+            return self._finding(planned, record, None)
+        build, blame = self._run.build, record.problem.blame
         may_need_timing = planned.is_timed and blame in ("xgboost", "suite")
         passed = self._ledger.passed_on(record.case.id, may_need_timing)
         # What the machine lacks today is no fault of a build that has not changed.

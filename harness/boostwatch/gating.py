@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import msgspec
 
@@ -21,7 +20,7 @@ from boostwatch.matches import Match
 from boostwatch.planning import PlannedCase
 from boostwatch.recalling import ledger_of
 from boostwatch.spec.cases import Case, label_in
-from boostwatch.spec.findings import OUTCOME, Finding, Judgement
+from boostwatch.spec.findings import OUTCOME, Finding
 from boostwatch.spec.metrics import Rule
 from boostwatch.spec.records import Build, Record, Run
 from boostwatch.store import StoredRun
@@ -69,8 +68,8 @@ class Gate:
         self._unchecked: list[Key] = []
 
     def judge(self, suite: Sequence[PlannedCase]) -> tuple[list[Finding], list[str]]:
-        """The findings, which are also stored, and notes on what could not be judged."""
-        run, context, endings = self._result.run, self._context, self._endings
+        """The findings, and notes on what could not be judged."""
+        run, endings = self._result.run, self._endings
         cases = [planned for planned in suite if planned.case.id in self._result.records]
         ended = (endings.judge(planned, self._result.records[planned.case.id]) for planned in cases)
         findings = [*filter(None, ended), *endings.vanished(suite)]
@@ -85,14 +84,15 @@ class Gate:
         findings += self._left_standing({(f.case, f.metric) for f in findings}, cases)
         # A budget must not turn an open regression green.
         findings += [f for f in self._ledger.standing.values() if f.case in run.cut]
-        header = Judgement(datetime.now(UTC), run.id, run.started, run.suite, context.machine)
-        context.store.save(header, findings)
+        return findings, self._notes()
+
+    def keep_baseline(self) -> None:
+        """Once judged, keeps the build if later ones will be held against it."""
         if self._is_a_baseline:
             try:
-                keep(run.build, self._head.installation)
+                keep(self._result.run.build, self._head.installation)
             except BoostwatchError as error:
-                context.listener.say(str(error))
-        return findings, self._notes()
+                self._context.listener.say(str(error))
 
     def _suspects(self, planned: PlannedCase) -> Iterator[_Suspect]:
         case, host = planned.case, self._context.machine.host

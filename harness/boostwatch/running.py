@@ -13,12 +13,13 @@ import msgspec
 from boostwatch.builds.specs import BuildSpec
 from boostwatch.context import Context
 from boostwatch.gating import Gate
+from boostwatch.interrupts import uninterrupted
 from boostwatch.judge.scaling import with_efficiency
 from boostwatch.planning import PlannedCase
 from boostwatch.recalling import recall
-from boostwatch.spec.findings import Finding
+from boostwatch.spec.findings import Finding, Judgement
 from boostwatch.spec.records import Build, Record, Run
-from boostwatch.store import StoredRun
+from boostwatch.store import Journal, StoredRun
 from boostwatch.supervisor.lanes import CASES_TO_REPAY_A_LANE, open_lanes, suits_lanes
 from boostwatch.supervisor.measuring import Supervisor
 
@@ -30,6 +31,11 @@ class Result:
     stored: StoredRun
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @uninterrupted()
+    def add(self, record: Record, journal: Journal) -> None:
+        journal.add(record)
+        self.stored.records[record.case.id] = record
 
 
 @dataclass
@@ -66,8 +72,7 @@ class Runner:
 
                 def keep(record: Record) -> None:
                     record = with_efficiency(record, stored.records.values())
-                    journal.add(record)
-                    stored.records[record.case.id] = record
+                    result.add(record, journal)
                     listener.case_finished(record)
 
                 self._measure(supervisor, pending, seconds, keep)
@@ -76,7 +81,10 @@ class Runner:
                 stored.run = msgspec.structs.replace(stored.run, cut=cut)
                 context.store.create(stored.run).close()
             earlier = [(run, past) for run, past in history if run.id != stored.run.id]
-            result.findings, result.notes = Gate(context, supervisor, stored, earlier).judge(suite)
+            gate = Gate(context, supervisor, stored, earlier)
+            result.findings, result.notes = gate.judge(suite)
+            context.store.save(Judgement.of(stored.run), result.findings)
+            gate.keep_baseline()
 
     def _is_comparable(self, run: Run) -> bool:
         return run.machine.kind == self.context.machine.kind

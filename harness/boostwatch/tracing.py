@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 from msgspec import structs
 
@@ -30,7 +29,7 @@ class Tracer:
 
     def trace(self, head: BuildSpec) -> None:
         """Sets and stores `first_bad`. What the deadline leaves unset is tried again next time."""
-        run, names = self._run, dict[Finding, str]()
+        names: dict[Finding, str] = {}
         by_good: defaultdict[str, list[Finding]] = defaultdict(list)
         for finding in self._result.findings:
             if finding.verdict != "regressed" or finding.case not in self._result.stored.records:
@@ -43,7 +42,7 @@ class Tracer:
                 by_good[passed.id].append(finding)
         for good, findings in by_good.items():
             if good not in self._earlier:  # the run is damaged or gone
-                names |= {finding: self._first_red(finding) for finding in findings}
+                names |= self._first_reds(findings)
                 continue
             try:
                 names |= self._bisect(self._earlier[good].build, head, findings)
@@ -52,8 +51,7 @@ class Tracer:
         if names:
             traced = {old: structs.replace(old, first_bad=name) for old, name in names.items()}
             self._result.findings = [traced.get(old, old) for old in self._result.findings]
-            header = Judgement(datetime.now(UTC), run.id, run.started, run.suite, run.machine)
-            self._context.store.save(header, [*traced.values()])
+            self._context.store.save(Judgement.of(self._run), [*traced.values()])
 
     def _streak(self, finding: Finding) -> Streak:
         return self._ledger.streaks.get((finding.case, finding.metric), [])
@@ -67,7 +65,7 @@ class Tracer:
             first = parse_build(good.origin)
             builds = [*builds_between(first, head), head]
         except BadInputError:  # such as folders, or a wheel that is written over each night
-            return {finding: self._first_red(finding) for finding in findings}
+            return self._first_reds(findings)
         planned, records = {p.case.id: p for p in self._context.cases}, self._result.stored.records
         searches = [
             Search(f, Match(planned[f.case], {}, [Bout(*[records[f.case]] * 2)]), len(builds) - 1)
@@ -87,8 +85,11 @@ class Tracer:
             if not s.candidates
         }
 
-    def _first_red(self, finding: Finding) -> str:
+    def _first_reds(self, findings: Sequence[Finding]) -> dict[Finding, str]:
         """Nightly builds often share a version and a path, so the hash tells them apart."""
-        streak = self._streak(finding)
-        build = (self._earlier[streak[0][0].run] if streak else self._run).build
-        return f"{build.name}, hash {build.fingerprint[:10] or 'unknown'}"
+        names = {}
+        for finding in findings:
+            streak = self._streak(finding)
+            build = (self._earlier[streak[0][0].run] if streak else self._run).build
+            names[finding] = f"{build.name}, hash {build.fingerprint[:10] or 'unknown'}"
+        return names

@@ -77,10 +77,10 @@ def capacity(
             with contextlib.closing(store.create(result.stored.run)) as journal:
                 supervisor.expect(cases)
                 for planned in cases:
-                    journal.add(record := _blaming_the_limit(supervisor.measure(planned)))
-                    result.stored.records[record.case.id] = record
+                    record = _blaming_the_limit(supervisor.measure(planned))
                     found = judge_outcome(record, planned.known, build.version, None)
                     result.findings += [found] if found else []
+                    result.add(record, journal)
                     print_answer(console, record)
         except KeyboardInterrupt:
             codes.append(Exit.INTERRUPTED)

@@ -1,12 +1,12 @@
 """What the gate concludes, and the evidence. These types are stored too."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec import Struct
 
 from boostwatch.errors import Exit
-from boostwatch.spec.records import Build, Machine, Outcome, Record
+from boostwatch.spec.records import Build, Machine, Outcome, Record, Run
 
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
 OUTCOME = "outcome"
@@ -99,3 +99,7 @@ class Judgement(Struct, frozen=True):
     accepted_because: str | None = None
     count: int = 0
     """Of its findings. With fewer, a file that has lost a regression would read as a pass."""
+
+    @classmethod
+    def of(cls, run: Run) -> "Judgement":
+        return cls(datetime.now(UTC), run.id, run.started, run.suite, run.machine)
