@@ -6,7 +6,6 @@ On the CPU it needs `unshare -rm`, as the disks that it fills are small ones of 
 it only kills runs, while they have CUDA open.
 """
 
-import collections
 import contextlib
 import functools
 import http.server
@@ -23,18 +22,16 @@ import tempfile
 import threading
 import time
 from pathlib import Path
-from typing import NamedTuple
-
-import psutil
 
 from boostwatch import machine
+from boostwatch.spec.findings import Bout, Comparison
 from boostwatch.store import Store
 from boostwatch.worker.linux import adopt_orphans
 from injection import inject, layer_code, make_wheel
+from trials import OWN_MOUNTS, boostwatch, check_nothing_is_left, counts, finish, soon, start, trial
 
 RANDOM = random.Random(8)
 SIGNALS = signal.SIGKILL, signal.SIGTERM, signal.SIGINT
-OWN_MOUNTS = "FAULTS_OWN_MOUNTS"
 SECRET = "made-up-7c1d94e2"
 REMEDY = re.compile(r"[Mm]ake (room|some)|Mend that")
 BENCH = (
@@ -62,73 +59,6 @@ DAMAGE = {
     "zeroed": lambda content, at: bytes(len(content)),
     "emptied": lambda content, at: b"",
 }
-counts = collections.defaultdict(collections.Counter)
-
-
-class Ended(NamedTuple):
-    code: int
-    output: str
-    errors: str
-
-
-@contextlib.contextmanager
-def trial(group, name):
-    """In a new folder, with its own cache and temporary folder."""
-    with tempfile.TemporaryDirectory(dir=".") as folder, contextlib.chdir(folder):
-        os.environ.update(BOOSTWATCH_CACHE=f"{Path.cwd()}/cache", TMPDIR=f"{Path.cwd()}/tmp")
-        Path("tmp").mkdir()
-        try:
-            yield
-            check_nothing_is_left()
-            counts[group]["well"] += 1
-        except AssertionError as error:
-            print(f"FAILED {group}, {name}: {error}", flush=True)
-        counts[group]["tried"] += 1
-
-
-def start(command, **environment):
-    streams = [tempfile.TemporaryFile("w+", dir=".") for _ in range(2)]  # noqa: SIM115
-    process = subprocess.Popen(
-        [sys.executable, "-m", "boostwatch", *command.split()],
-        stdout=streams[0],
-        stderr=streams[1],
-        env=os.environ | environment,
-        start_new_session=True,
-    )
-    return process, streams
-
-
-def finish(process, streams, *codes):
-    process.wait(300)
-    ended = Ended(process.returncode, *(stream.seek(0) or stream.read() for stream in streams))
-    assert ended.code in codes, f"{process.args[3:]} gave {ended.code}: {ended.errors[-1500:]}"
-    assert "itself failed" not in ended.errors, ended.errors[-1500:]
-    return ended
-
-
-def boostwatch(command, *codes, **environment):
-    return finish(*start(command, **environment), *codes or [0])
-
-
-def soon(condition, seconds=10):
-    deadline = time.monotonic() + seconds
-    while not (is_met := condition()) and time.monotonic() < deadline:
-        time.sleep(0.005)
-    return is_met
-
-
-def check_nothing_is_left():
-    """Orphans become this process's children, so none can hide."""
-
-    def living():
-        return psutil.wait_procs(psutil.Process().children(), timeout=0)[1]
-
-    assert soon(lambda: not living()), f"processes are left: {living()}"
-    left = [*Path("tmp").iterdir(), *Path().glob("html/boostwatch-*")]
-    left += Path("/dev/shm").iterdir() if os.environ.get(OWN_MOUNTS) else []
-    for path in left:  # or each later trial would fail for them too
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
-    assert not left, f"temporary files are left: {left}"
 
 
 def check_announced_are_stored(errors):
@@ -138,6 +68,17 @@ def check_announced_are_stored(errors):
     assert announced <= stored, f"lost: {announced - stored}"
     assert not damage, damage
     return len(stored)
+
+
+def check_stored_are_reported(command, ended):
+    store = Store(Path("results"), print)
+    cases = json.loads(ended.output)["cases"] if ended.output else []
+    if command == COMPARE:
+        stored = sum(len(bouts) for _, bouts in store.read(Comparison, Bout, bool))
+        reported = sum(case["bouts"] for case in cases if case["side"] == "head")
+    else:
+        stored, reported = sum(len(run.records) for run in store.runs(bool)), len(cases)
+    assert stored == reported, f"{stored} stored and {reported} reported: {ended.errors[-500:]}"
 
 
 def files_in(folder):
@@ -208,6 +149,21 @@ def kill_on_the_cpu(kills):
             else:
                 boostwatch(command)
             assert not drafts(), drafts()
+
+
+def interrupt(times):
+    """Just after a write, when there is most to get wrong."""
+
+    def lines():
+        return sum(path.read_bytes().count(b"\n") for path in Path().glob("results/*.jsonl"))
+
+    plan = itertools.cycle(itertools.product(SIGNALS[1:], [(RUN, 10), (COMPARE, 2)]))
+    for ending, (command, most) in itertools.islice(plan, times):
+        written, delay = RANDOM.randint(1, most), RANDOM.choice([0, RANDOM.uniform(0, 0.2)])
+        with trial("interrupted", f"{command}: {ending.name} {delay:.2f} s after line {written}"):
+            words = f"{command} --json --report report.xml"
+            if ended := kill(words, ending, delay, lambda n=written: lines() >= n):
+                check_stored_are_reported(command, ended)
 
 
 def kill_on_the_gpu(kills):
@@ -428,6 +384,7 @@ def main(device, kills, *chosen):
     os.environ.pop("BOOSTWATCH_MIRROR", None)
     groups = {
         "kills": lambda: kill_on_the_cpu(int(kills)),
+        "interrupts": lambda: interrupt(int(kills)),
         "disks": fill_disks,
         "damage": damage_files,
         "builds": damage_builds,
