@@ -10,6 +10,7 @@ import pytest
 from msgspec import structs
 from scipy.stats import mstats
 
+from boostwatch.allowance import Allowance
 from boostwatch.errors import Exit
 from boostwatch.judge import history
 from boostwatch.judge.intervals import trimmed_interval
@@ -70,17 +71,27 @@ def times(rng, ratio, noise=0.02, level=0.1):
     return draw
 
 
-@pytest.mark.parametrize(("ratio", "gets_more_time"), [(1.0, False), (1.02, False), (1.05, True)])
-def test_only_a_likely_slowdown_outlasts_the_default_budget(planned, ratio, gets_more_time):
-    scatter = iter([0.9, 1.1] * 4)
-    match = play(
-        planned,
-        lambda: ({"train_time": [0.1]}, {"train_time": [0.1 * ratio * next(scatter)]}),
-        1,
-        8,
-    )
+@pytest.mark.parametrize(
+    ("ratios", "limits", "end"),
+    [
+        ([1.0] * 8, {}, 120),
+        ([1.02] * 8, {}, 120),
+        ([1.05] * 8, {}, 420),
+        ([1.02] * 8 + [1.3] * 2, {}, 420),  # since the last look
+        ([1.05] * 8, {"budget": 60}, 60),
+        ([1.05] * 8, {"deadline": 400}, 200),  # later comparisons need time too
+        ([1.05] * 8, {"deadline": 100}, 100),
+    ],
+)
+def test_only_a_likely_slowdown_outlasts_the_default_budget(planned, ratios, limits, end):
+    match = Match.of(planned)
+    for number, ratio in enumerate(ratios):
+        seconds = 0.1, 0.1 * ratio * (1.1 if number % 2 else 0.9)
+        match.add(
+            Bout(*(Record(planned.case, 1, {"train_time": Metric.of([s])}) for s in seconds)), 1
+        )
     assert match.verdicts["train_time"].verdict == "inconclusive"
-    assert match.looks_slower == gets_more_time
+    assert Allowance(0, **limits).left_for(match, [match], 0) == end
 
 
 def verdicts(planned, ratio, runs, cases=10, **options):

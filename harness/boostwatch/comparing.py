@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from boostwatch import __version__
+from boostwatch.allowance import Allowance
 from boostwatch.context import Context
 from boostwatch.interrupts import uninterrupted
 from boostwatch.judge.intervals import LOOKS
@@ -20,10 +21,6 @@ from boostwatch.supervisor.bouts import hold_bout
 from boostwatch.supervisor.lanes import CASES_TO_REPAY_A_LANE, open_lanes, suits_lanes
 from boostwatch.supervisor.measuring import Supervisor
 
-LEAST_BUDGET, LONG_BUDGET = 120.0, 420.0
-BUDGET_ROUNDS = 6, 12
-"""Without a budget, the cases that one bout leaves open get up to so many times as long as it took
-them: the first number in any event, and the second while the whole stays within LONG_BUDGET."""
 _MOST_ROUNDS_IN_LANES = LOOKS[6]
 
 
@@ -112,16 +109,11 @@ class _Play:
         context, pending = self.context, list(pending)
         for side in (self.base, self.head):
             side.expect([match.planned for match in pending])
-        end = self.started + context.budget if context.budget else None
+        allowance = Allowance(self.started, context.budget, context.deadline)
         while pending:
             match, now = min(pending, key=lambda match: match.claim), time.monotonic()
-            if match.bouts:
-                end = end or self._default_end(now, sum(match.seconds for match in pending))
-            left = end and end - now
-            # On a noisy machine, a likely slowdown must not pass for want of more bouts.
-            if left is not None and not context.budget and match.looks_slower:
-                left = max(left, self.started + LONG_BUDGET - now)
-            if match.bouts and min(left or 0, context.deadline - now) <= 0:
+            left = allowance.left_for(match, pending, now)
+            if match.bouts and left is not None and left <= 0:
                 pending.remove(match)
                 continue
             context.listener.bout_started(match.planned, self.open_matches, self.matches, left)
@@ -130,10 +122,6 @@ class _Play:
             match.seconds += time.monotonic() - now
             if match.is_settled:
                 pending.remove(match)
-
-    def _default_end(self, now: float, first_round: float) -> float:
-        fewest, most = (now + (rounds - 1) * first_round for rounds in BUDGET_ROUNDS)
-        return max(now - first_round + LEAST_BUDGET, fewest, min(most, self.started + LONG_BUDGET))
 
     @uninterrupted()
     def _add(self, match: Match, bout: Bout, keep: Callable[[Bout], None]) -> None:

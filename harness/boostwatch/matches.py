@@ -112,7 +112,12 @@ class Match:
         for name, finding in self.verdicts.items():
             if self.rules[name].group == "time" and finding.verdict == "inconclusive":
                 limits = limits_of(self.rules[name], finding.base or 1, None)
-                if (finding.ratio or 0) - 1 > (limits.tolerated + limits.excluded) / 2:
+                # A verdict dates from the last look, and the report will have every bout.
+                latest = judge_metric(name, self.evidence, self.rules, 1)
+                if (
+                    max(finding.ratio or 0, latest.ratio or 0) - 1
+                    > (limits.tolerated + limits.excluded) / 2
+                ):
                     return True
         return False
 
