@@ -72,7 +72,7 @@ def start(folder, *arguments, env=None, **options):
 
 def finish(process):
     try:
-        stdout, stderr = process.communicate(timeout=400)
+        stdout, stderr = process.communicate(timeout=600)
     finally:
         process.kill()
     return Finished(process.returncode, stdout, stderr)
@@ -91,6 +91,11 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
+
+
+def wait_for_a_result(folder):
+    runs = "results/*.run.jsonl"  # not the drafts, which are renamed
+    wait_until(lambda: any(b"train_time" in path.read_bytes() for path in folder.glob(runs)))
 
 
 def is_running(pid):

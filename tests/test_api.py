@@ -11,7 +11,7 @@ import pytest
 
 import boostwatch
 from boostwatch.cli import app
-from driving import SMALL, finish, wait_until, write_suite
+from driving import SMALL, finish, wait_for_a_result, write_suite
 from driving import boostwatch as command
 
 PAGE = (Path(__file__).parents[1] / "docs" / "api.md").read_text()
@@ -79,7 +79,7 @@ def test_ctrl_c_ends_the_caller_after_the_report(tmp_path):
     script = "import boostwatch; boostwatch.run('suite.toml', reports='r.csv'); print('went on')"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     process = subprocess.Popen([sys.executable, "-c", script], **pipes)
-    wait_until(lambda: any(b"train_time" in p.read_bytes() for p in tmp_path.glob("results/*")))
+    wait_for_a_result(tmp_path)
     process.send_signal(signal.SIGINT)
     done = finish(process)
     assert (done.code, done.stdout) == (-signal.SIGINT, "")

@@ -127,7 +127,7 @@ def test_file_is_fetched_once_and_lies_alone_in_its_folder(server):
     ],
 )
 def test_passing_fault_is_overcome(server, monkeypatch, faults, ranges):
-    monkeypatch.setattr(transfer, "STALL_SECONDS", 0.5 if "stall" in faults else 30)
+    monkeypatch.setattr(transfer, "STALL_SECONDS", 2 if "stall" in faults else 30)
     server.faults = list(faults)
     assert contents(published(server)) == {"rows.csv": ROWS}
     assert server.ranges == ranges

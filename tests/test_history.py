@@ -39,6 +39,10 @@ def first_night(tmp_path_factory):
     folder = tmp_path_factory.mktemp("first")
     assert night(folder, sleeping(folder, "old", 0.05)).code == 0
     (stored,) = Store(folder / "results", pytest.fail).runs(bool)
+    # On a busy machine, its one sample could be long enough to hide what the tests inject.
+    ((key, record),) = stored.records.items()
+    metrics = record.metrics | {"train_time": Metric.of([0.055])}
+    stored.records[key] = structs.replace(record, metrics=metrics)
     return stored
 
 

@@ -1,10 +1,13 @@
 """Whenever Ctrl-C comes, what is reported is what is stored."""
 
+import contextlib
+import io
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 
 import boostwatch
@@ -12,16 +15,21 @@ from boostwatch.interrupts import uninterrupted
 from boostwatch.spec.findings import Bout, Comparison, Finding, Judgement
 from boostwatch.spec.records import Record, Run
 from boostwatch.store import Store
-from driving import MIB, SMALL
+from driving import MIB, SMALL, finish, is_running, start, wait_until, write_suite
 from injection import inject
+from test_compare import git
 
 BENCH = SMALL | {"name": "a", "samples": 0}
 
 
-@pytest.fixture
-def interrupted(tmp_path, monkeypatch):
-    """Calls a command, with Ctrl-C while the first entry of that kind is flushed to the disk."""
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def interrupted(monkeypatch):
+    """Calls a command, with Ctrl-C while the first entry of that kind is flushed to the disk."""
 
     def call(header, entry, command, *arguments, **keywords):
         def stored():
@@ -63,6 +71,73 @@ def test_a_stored_capacity_is_reported(interrupted):
     question = {"cols": 8, "device": "cpu", "memory": MIB}
     completed, (record,) = interrupted(Run, Record, boostwatch.capacity, **question)
     assert [case["id"] for case in completed.cases] == [record.case.id]
+
+
+class Impatient(io.StringIO):
+    """Ctrl-C comes with every line of the summary."""
+
+    def write(self, text):
+        signal.raise_signal(signal.SIGINT)
+        return super().write(text)
+
+
+@pytest.mark.parametrize("command", ["run", "nightly", "compare", "hunt"])
+def test_a_verdict_that_has_been_reached_is_reported_whole(tmp_path, command):
+    broken = inject(tmp_path / "build", {None: "raise ValueError('broken')"})
+    keywords = {
+        "compare": {"base": "installed", "head": broken, "suite": BENCH, "reports": "r.md"},
+        "hunt": {"xgboost": broken, "faults": 1, "device": "cpu", "budget": 5},
+    }.get(command, {"suite": BENCH, "xgboost": broken, "reports": "r.md"})
+    with pytest.raises(KeyboardInterrupt) as caught:
+        getattr(boostwatch, command)(**keywords, summary=Impatient())
+    (completed,) = caught.value.args
+    assert completed.exit_code == 1
+    assert "broken" in Path(completed.document.get("suite", "r.md")).read_text()
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_an_unfinished_search_names_no_first_bad_build(tmp_path):
+    checkout = inject(tmp_path / "checkout")
+    git(checkout, "init")
+    code = checkout / "xgboost" / "__init__.py"
+    stop = f"import os; os.mkdir('{tmp_path}/once'); os.kill({os.getpid()}, {signal.SIGINT})"
+    for content in (code.read_text(), stop, "raise ImportError('broken')"):
+        code.write_text(content)
+        git(checkout, "add", "--all")
+        git(checkout, "commit", "-m", "next")
+    with pytest.raises(KeyboardInterrupt) as caught:
+        boostwatch.bisect("checkout@HEAD~2", "checkout@HEAD", suite=BENCH, reports="r.xml")
+    document = caught.value.args[0].document
+    assert (document["first_bad"], len(document["culprits"][0]["untested"])) == (None, 1)
+    assert "First bad" not in Path("r.xml").read_text()
+
+
+def stalled(folder, *options):
+    stall = f"import time; open('{folder}/begun', 'w'); time.sleep(999)"
+    build, suite = inject(folder / "build", {None: stall}), write_suite(folder, {"a": {}})
+    harness = start(folder, "run", suite, "--xgboost", build, *options)
+    wait_until((folder / "begun").exists)
+    return harness
+
+
+def test_a_killed_command_leaves_no_earlier_report(tmp_path):
+    Path("r.md").write_text("Passed")
+    harness = stalled(tmp_path, "--report", "r.md")
+    harness.kill()
+    assert (finish(harness).code, Path("r.md").read_text()) == (-signal.SIGKILL, "")
+
+
+@pytest.mark.slow
+def test_a_job_whose_workers_are_cancelled_first_stores_no_crash(tmp_path):
+    harness = stalled(tmp_path, "--json")
+    family = psutil.Process(harness.pid).children(recursive=True)
+    for process in reversed(family):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.terminate()
+    wait_until(lambda: not any(is_running(process.pid) for process in family))
+    harness.terminate()
+    done = finish(harness)
+    assert (done.code, done.cases) == (130, {})
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -31,7 +31,7 @@ from boostwatch.spec.patterns import select
 from boostwatch.spec.records import Build, Machine, Metric, Problem, Record, Run, Timeline
 from boostwatch.store import Store
 from browser import browsing, needs_chromium
-from driving import MIB, boostwatch, finish, start, wait_until, write_suite
+from driving import MIB, boostwatch, finish, start, wait_for_a_result, write_suite
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "a|b", "$\\frac$ @all `x` [a](http://b.c) 漢"]
 MACHINE = Machine("box", "Linux", "Some CPU", 8, 2**34)
@@ -377,7 +377,7 @@ def test_a_report_that_cannot_be_written_is_no_pass(tmp_path):
 def test_an_interrupted_run_is_reported(tmp_path):
     suite = write_suite(tmp_path, {"a|b": {}, "long": {"rounds": 10**7}})
     process = start(tmp_path, "run", suite, "--report", "r.xml", "--report", "r.csv")
-    wait_until(lambda: any(b"train_time" in p.read_bytes() for p in tmp_path.glob("results/*")))
+    wait_for_a_result(tmp_path)
     process.send_signal(signal.SIGINT)
     assert finish(process).code == Exit.INTERRUPTED
     results = junit_results((tmp_path / "r.xml").read_text())

@@ -5,6 +5,7 @@ from typing import TextIO
 
 from boostwatch.bisecting import Search, narrow
 from boostwatch.builds.between import builds_between, name_of
+from boostwatch.builds.specs import BuildSpec
 from boostwatch.commands.calling import (
     Completed,
     Place,
@@ -12,7 +13,6 @@ from boostwatch.commands.calling import (
     SuiteOrBench,
     Words,
     texts,
-    unless_interrupted,
 )
 from boostwatch.commands.compare import Contest
 from boostwatch.commands.shared import Frame, build_named
@@ -38,27 +38,36 @@ def bisect(
     """Names the first bad release or commit, as `first_bad` in the document."""
     frame, metrics = Frame(suite, only, results, reports, summary, budget), texts(metrics)
     wanted, first, last = choose_metrics(metrics), build_named(good), build_named(bad)
-    builds = [*builds_between(first, last), last]
-    contest, searches = Contest(frame), list[Search]()
-    with frame.measuring(contest.matches), contextlib.ExitStack() as stack:
-        comparer = contest.open(stack, first, last)
-        for match in contest.matches:
-            match.rules = {name: rule for name, rule in match.rules.items() if name in wanted}
-            match.least_bouts = LOOKS[0] if match.planned.is_timed else 1
-        comparer.recall(contest.matches)
-        comparer.play(contest.matches)
-        comparer.head.close()
-        if OUTCOME not in wanted and not any(match.evidence for match in contest.matches):
-            frame.context.listener.say(f"No case has measured {', '.join(metrics)} on both builds")
-            frame.codes.append(Exit.NOT_MEASURED)
-        searches += (
-            Search(finding, match, first_bad=len(builds) - 1)
-            for match in contest.matches
-            for finding in comparer.findings(match)
-            if finding.verdict == "regressed" and finding.metric in wanted
-        )
-        narrow(frame.context, comparer.base, builds, searches)
-    names = [name_of(build, first) for build in builds]
+    contest, builds, searches = Contest(frame), list[BuildSpec](), list[Search]()
+    with frame:
+        with frame.working(), frame.measuring(contest.matches), contextlib.ExitStack() as stack:
+            builds += [*builds_between(first, last), last]
+            comparer = contest.open(stack, first, last)
+            for match in contest.matches:
+                match.rules = {name: rule for name, rule in match.rules.items() if name in wanted}
+                match.least_bouts = LOOKS[0] if match.planned.is_timed else 1
+            comparer.recall(contest.matches)
+            comparer.play(contest.matches)
+            comparer.head.close()
+            if OUTCOME not in wanted and not any(match.evidence for match in contest.matches):
+                frame.context.listener.say(
+                    f"No case has measured {', '.join(metrics)} on both builds"
+                )
+                frame.codes.append(Exit.NOT_MEASURED)
+            searches += (
+                Search(finding, match, first_bad=len(builds) - 1)
+                for match in contest.matches
+                for finding in comparer.findings(match)
+                if finding.verdict == "regressed" and finding.metric in wanted
+            )
+            narrow(frame.context, comparer.base, builds, searches)
+        return _conclude(frame, contest, [name_of(build, first) for build in builds], searches)
+
+
+def _conclude(
+    frame: Frame, contest: Contest, names: list[str], searches: list[Search]
+) -> Completed:
+    searches = sorted(searches, key=lambda search: search.first_bad)
     culprits = [
         Culprit(
             s.finding.case,
@@ -66,9 +75,11 @@ def bisect(
             names[s.first_bad],
             names[s.last_good + 1 : s.first_bad],
         )
-        for s in sorted(searches, key=lambda search: search.first_bad)
+        for s in searches
     ]
-    code, report = contest.report(culprits)
+    # A search that was cut short knows only the first bad build of those that it has tried.
+    found = [culprit for culprit, s in zip(culprits, searches, strict=True) if not s.candidates]
+    code, report = contest.report(found)
     verdicts.print_culprits(frame.console, culprits, code)
-    first_bad = culprits[0].first_bad if culprits else None
-    return unless_interrupted(code, report | {"first_bad": first_bad, "culprits": culprits})
+    first_bad = found[0].first_bad if found and found == culprits else None
+    return frame.completed(code, report | {"first_bad": first_bad, "culprits": culprits})

@@ -45,13 +45,6 @@ class Completed:
         return f"<Completed {self.exit_code.name}: {counts}>"
 
 
-def unless_interrupted(code: Exit, content: Document) -> Completed:
-    """Ctrl-C must end the caller too. With a subclass, Python would exit as for a regression."""
-    if code == Exit.INTERRUPTED:
-        raise KeyboardInterrupt(Completed(code, content))
-    return Completed(code, content)
-
-
 def text_of(given: object) -> str:
     if not isinstance(given, str | os.PathLike):
         raise BadInputError(f"{given!r} is neither text nor a path")

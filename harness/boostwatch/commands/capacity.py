@@ -16,11 +16,11 @@ from boostwatch.commands.calling import (
     check_number,
     text_of,
     texts,
-    unless_interrupted,
 )
+from boostwatch.commands.finishing import Finish
 from boostwatch.commands.shared import build_named
 from boostwatch.context import Context
-from boostwatch.errors import CannotMeasureError, Exit
+from boostwatch.errors import CannotMeasureError
 from boostwatch.judge.outcomes import combined, exit_code, judge_outcome
 from boostwatch.machine import describe_machine
 from boostwatch.planning import PlannedCase
@@ -62,19 +62,21 @@ def capacity(
     question = read_question(named, texts(only), keys, params, memory, rounds)
     console, progress = make_console(summary), ProgressReport(make_console(sys.stderr))
     machine, store = describe_machine(), Store(Path(results), progress.say)
-    context, codes = Context(question.suite_for(machine, True), machine, store, progress), []
-    with context.supervising(build_named(xgboost or INSTALLED)) as supervisor:
-        build = supervisor.build
-        if machine.gpus and build.fingerprint and not build.cuda:
-            context = Context(question.suite_for(machine, False), machine, store, progress)
-        cases = _distinct(context.cases_for(supervisor))
-        if not cases:
-            raise CannotMeasureError(f"{named}: `only_on` keeps all these cases for another device")
-        result = Result(StoredRun(context.new_run(build, cases)))
-        kinds = {planned.case.work.device for planned in cases if not planned.skip}
-        progress.say(terminal.describe_run(result.stored.run, kinds))
-        try:
-            with contextlib.closing(store.create(result.stored.run)) as journal:
+    context = Context(question.suite_for(machine, True), machine, store, progress)
+    with Finish() as finish:
+        with context.supervising(build_named(xgboost or INSTALLED)) as supervisor:
+            build = supervisor.build
+            if machine.gpus and build.fingerprint and not build.cuda:
+                context = Context(question.suite_for(machine, False), machine, store, progress)
+            cases = _distinct(context.cases_for(supervisor))
+            if not cases:
+                raise CannotMeasureError(
+                    f"{named}: `only_on` keeps all these cases for another device"
+                )
+            result = Result(StoredRun(context.new_run(build, cases)))
+            kinds = {planned.case.work.device for planned in cases if not planned.skip}
+            progress.say(terminal.describe_run(result.stored.run, kinds))
+            with finish.working(), contextlib.closing(store.create(result.stored.run)) as journal:
                 supervisor.expect(cases)
                 for planned in cases:
                     record = _blaming_the_limit(supervisor.measure(planned))
@@ -82,14 +84,12 @@ def capacity(
                     result.findings += [found] if found else []
                     result.add(record, journal)
                     print_answer(console, record)
-        except KeyboardInterrupt:
-            codes.append(Exit.INTERRUPTED)
-    records = result.stored.in_order()
-    code = combined([*codes, exit_code(result.findings, records)])
-    report = document.run_document([result])
-    for case, record in zip(report["cases"], records, strict=True):
-        case |= answer_document(record)
-    return unless_interrupted(code, report)
+        records = result.stored.in_order()
+        code = combined([*finish.codes, exit_code(result.findings, records)])
+        report = document.run_document([result])
+        for case, record in zip(report["cases"], records, strict=True):
+            case |= answer_document(record)
+        return finish.completed(code, report)
 
 
 def _distinct(cases: list[PlannedCase]) -> list[PlannedCase]:

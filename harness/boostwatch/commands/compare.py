@@ -16,7 +16,6 @@ from boostwatch.commands.calling import (
     Places,
     SuiteOrBench,
     Words,
-    unless_interrupted,
 )
 from boostwatch.commands.shared import Frame, build_named
 from boostwatch.comparing import Comparer
@@ -140,8 +139,8 @@ def compare(
     summary: TextIO | None = None,
 ) -> Completed:
     """Measures two builds in turns, and gates."""
-    frame = Frame(suite, only, results, reports, summary, budget)
-    specs, contest = (build_named(base), build_named(head)), Contest(frame)
-    with frame.measuring(contest.matches), contextlib.ExitStack() as stack:
-        contest.open(stack, *_fitted(frame.context, specs)).play(contest.matches)
-    return unless_interrupted(*contest.report())
+    with Frame(suite, only, results, reports, summary, budget) as frame:
+        specs, contest = (build_named(base), build_named(head)), Contest(frame)
+        with frame.working(), frame.measuring(contest.matches), contextlib.ExitStack() as stack:
+            contest.open(stack, *_fitted(frame.context, specs)).play(contest.matches)
+        return frame.completed(*contest.report())

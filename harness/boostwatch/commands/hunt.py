@@ -19,8 +19,8 @@ from boostwatch.commands.calling import (
     Words,
     check_number,
     texts,
-    unless_interrupted,
 )
+from boostwatch.commands.finishing import Finish
 from boostwatch.commands.shared import build_named
 from boostwatch.errors import BadInputError, CannotMeasureError, Exit
 from boostwatch.hunting.faults import Fault
@@ -67,8 +67,8 @@ def hunt(
         raise BadInputError(f"--device cannot be {device!r}. Use cpu, cuda or auto.")
     specs = [build_named(build) for build in (xgboost or INSTALLED, base) if build]
     installations = [install(spec, machine.gpus * (device != "cpu"), tell) for spec in specs]
-    deadline, codes = time.monotonic() + budget, []
-    with contextlib.ExitStack() as stack:
+    deadline = time.monotonic() + budget
+    with Finish() as finish, contextlib.ExitStack() as stack:
         stack.callback(hypothesis.configuration.set_hypothesis_home_dir, None)
         hypothesis.configuration.set_hypothesis_home_dir(stack.enter_context(scratch_folder()))
         sides = [Supervisor(installation, machine, tell) for installation in installations]
@@ -82,7 +82,7 @@ def hunt(
         tell(f"Hunting in {builds[0].name} on {place}, with the seed {seed}")
         trier = Trier(pairs, texts(only))
         search = Hunt(trier, seed, tell, faults or math.inf)
-        try:
+        with finish.working():
             for ground in grounds:
                 if len(search.faults) >= search.enough:
                     break
@@ -92,33 +92,35 @@ def hunt(
                     search.search(ground, deadline - kept)
                 if gap := _why_nothing_ran(search.records[earlier:]):
                     tell(f"No case could run on {format_count(ground.devices, 'device')}: {gap}")
-                    codes.append(Exit.NOT_MEASURED)
+                    finish.codes.append(Exit.NOT_MEASURED)
             if only and not search.records:
                 raise BadInputError(
                     "--only matches no case that came up. Write a setting, such as input=pandas."
                 )
-        except KeyboardInterrupt:
-            codes.append(Exit.INTERRUPTED)
         found = {f"{NAME}-{n}": fault for n, fault in enumerate(search.faults.values(), start=1)}
         exhibits = [_exhibit(name, fault, trier, builds) for name, fault in found.items()]
         journal.add(*exhibits)
-    suite = results / f"{NAME}-{ruling.started:%Y%m%dT%H%M%S}.toml"
-    if found:
-        suite.write_text(suite_text(found, search.shrunk))
-    findings = [exhibit.finding for exhibit in exhibits]
-    code = combined([*codes, exit_code(findings, search.records)])
-    verdicts.print_findings(console, findings)
-    saved = f". The smallest case of each fault: {suite}" if found else ""
-    verdicts.print_verdict(
-        console, code, findings, format_count(len(search.records), "case") + saved
-    )
-    cases = [
-        document.record_document(exhibit.head, builds[0])
-        | {"bench": fault.table, "shrunk": fault.signature in search.shrunk}
-        for exhibit, fault in zip(exhibits, found.values(), strict=True)
-    ]
-    extent = {"tried": len(search.records), "seed": seed, "suite": str(suite) if found else None}
-    return unless_interrupted(code, {"cases": cases, "findings": findings} | extent)
+        suite = results / f"{NAME}-{ruling.started:%Y%m%dT%H%M%S}.toml"
+        if found:
+            suite.write_text(suite_text(found, search.shrunk))
+        findings = [exhibit.finding for exhibit in exhibits]
+        code = combined([*finish.codes, exit_code(findings, search.records)])
+        verdicts.print_findings(console, findings)
+        saved = f". The smallest case of each fault: {suite}" if found else ""
+        verdicts.print_verdict(
+            console, code, findings, format_count(len(search.records), "case") + saved
+        )
+        cases = [
+            document.record_document(exhibit.head, builds[0])
+            | {"bench": fault.table, "shrunk": fault.signature in search.shrunk}
+            for exhibit, fault in zip(exhibits, found.values(), strict=True)
+        ]
+        extent = {
+            "tried": len(search.records),
+            "seed": seed,
+            "suite": str(suite) if found else None,
+        }
+        return finish.completed(code, {"cases": cases, "findings": findings} | extent)
 
 
 def _grounds(sides: Sequence[Supervisor], asked: str, seconds: float, seed: int) -> list[Ground]:

@@ -17,7 +17,7 @@ from boostwatch.commands.calling import (
 from boostwatch.commands.run import conclude
 from boostwatch.commands.shared import Frame, build_named
 from boostwatch.dashboard.site import check_destination, publish_site
-from boostwatch.errors import BadInputError, Exit
+from boostwatch.errors import BadInputError
 from boostwatch.running import Runner
 from boostwatch.tracing import Tracer
 
@@ -44,19 +44,20 @@ def nightly(
     check_destination(html, frame.results)  # now, and not after hours of measuring
     context.deadline = started + seconds * _CONFIRMED_BY
     runner = Runner(context, shard=_parse_shard(shard), deadline=started + seconds * _MEASURED_BY)
-    with frame.measuring(runner.results):
-        runner.run(spec)
-        context.deadline = started + seconds
-        if any(finding.verdict == "regressed" for finding in runner.results[0].findings):
-            Tracer(context, runner.results[0]).trace(spec)
-    traced = (f.first_bad for result in runner.results for f in result.findings if f.first_bad)
-    if first_bad := next(traced, None):
-        frame.extra["first_bad"] = first_bad
-    if Exit.INTERRUPTED not in frame.codes:
-        with frame.measuring(runner.results):
-            publish_site(frame.results, html, context.listener.say)
-            context.listener.say(f"Dashboard: {html}")
-    return conclude(frame, runner.results)
+    with frame:
+        with frame.working():
+            with frame.measuring(runner.results):
+                runner.run(spec)
+                context.deadline = started + seconds
+                if any(finding.verdict == "regressed" for finding in runner.results[0].findings):
+                    Tracer(context, runner.results[0]).trace(spec)
+            with frame.measuring(runner.results):
+                publish_site(frame.results, html, context.listener.say)
+                context.listener.say(f"Dashboard: {html}")
+        traced = (f.first_bad for result in runner.results for f in result.findings if f.first_bad)
+        if first_bad := next(traced, None):
+            frame.extra["first_bad"] = first_bad
+        return conclude(frame, runner.results)
 
 
 def _parse_shard(text: str) -> tuple[int, int]:

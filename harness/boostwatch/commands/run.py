@@ -11,7 +11,6 @@ from boostwatch.commands.calling import (
     SuiteOrBench,
     Words,
     texts,
-    unless_interrupted,
 )
 from boostwatch.commands.shared import Frame, build_named
 from boostwatch.errors import Exit
@@ -37,15 +36,15 @@ def run(
     summary: TextIO | None = None,
 ) -> Completed:
     """Measures a suite on each build, stores the results, and gates against the stored history."""
-    frame = Frame(suite, only, results, reports, summary, budget, samples, scheduler)
-    specs = [build_named(text) for text in texts(xgboost) or [INSTALLED]]
-    runner = Runner(frame.context, resume)
-    with frame.measuring(runner.results):
-        for spec in specs[1:]:  # a mistake in the last should not wait for the first's run
-            frame.context.install(spec)
-        for spec in specs:
-            runner.run(spec)
-    return conclude(frame, runner.results)
+    with Frame(suite, only, results, reports, summary, budget, samples, scheduler) as frame:
+        specs = [build_named(text) for text in texts(xgboost) or [INSTALLED]]
+        runner = Runner(frame.context, resume)
+        with frame.working(), frame.measuring(runner.results):
+            for spec in specs[1:]:  # a mistake in the last should not wait for the first's run
+                frame.context.install(spec)
+            for spec in specs:
+                runner.run(spec)
+        return conclude(frame, runner.results)
 
 
 def conclude(frame: Frame, results: list[Result]) -> Completed:
@@ -58,7 +57,7 @@ def conclude(frame: Frame, results: list[Result]) -> Completed:
     summary = terminal.count_outcomes([result.stored for result in results])
     verdicts.print_verdict(frame.console, code, findings, f"{summary}. Results: {frame.results}")
     code = frame.write_reports(code, partial(_report, frame, results, code) if results else None)
-    return unless_interrupted(code, document.run_document(results) | frame.extra)
+    return frame.completed(code, document.run_document(results) | frame.extra)
 
 
 def _report(frame: Frame, results: list[Result], code: Exit, gaps: list[str]) -> Report:

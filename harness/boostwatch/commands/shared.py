@@ -22,13 +22,14 @@ from boostwatch.commands.calling import (
     text_of,
     texts,
 )
+from boostwatch.commands.finishing import Finish
 from boostwatch.context import Context
 from boostwatch.engines import ray_nodes, user_cluster
 from boostwatch.errors import BadInputError, BoostwatchError, Exit
 from boostwatch.judge.outcomes import combined
 from boostwatch.machine import describe_machine
 from boostwatch.reporting.console import make_console, tell
-from boostwatch.reporting.files import check_places, write_reports
+from boostwatch.reporting.files import check_places, clear_places, write_reports
 from boostwatch.reporting.model import Report
 from boostwatch.reporting.progress import ProgressReport
 from boostwatch.spec.records import Machine
@@ -82,7 +83,7 @@ def machine_for(suite: Suite, scheduler: str | None) -> Machine:
     return msgspec.structs.replace(describe_machine(), workers=workers)
 
 
-class Frame:
+class Frame(Finish):
     def __init__(
         self,
         suite: SuiteOrBench,
@@ -94,12 +95,11 @@ class Frame:
         samples: int | None = None,
         scheduler: str | None = None,
     ) -> None:
+        super().__init__()
         check_number("budget", budget, least=1)
         check_number("samples", samples, least=0, is_whole=True)
         self.results, self.reports = Path(results), paths(reports)
         check_places(self.reports)
-        self.codes: list[Exit] = []
-        """What has cut the command short."""
         self.extra: dict[str, str] = {}
         """For the JSON document."""
         self.console = make_console(summary)
@@ -115,16 +115,19 @@ class Frame:
         self.context = Context(loaded, machine, store, self._progress, budget, scheduler)
 
     @contextlib.contextmanager
+    def working(self) -> Iterator[None]:
+        with super().working():
+            clear_places(self.reports)
+            yield
+
+    @contextlib.contextmanager
     def measuring(self, gathered: Sized) -> Iterator[None]:
-        """Once anything has been `gathered`, it is reported whatever ends the work."""
+        """Once anything has been `gathered`, it is reported whatever error ends the work."""
         try:
             with contextlib.closing(self._progress):
                 yield
-        except KeyboardInterrupt:
-            self.codes.append(Exit.INTERRUPTED)
         except BoostwatchError as error:
             if not gathered:
-                # Or the last command's report would be taken for this one's.
                 self.extra["error"] = str(error)
                 self.write_reports(error.exit_code, None)
                 raise

@@ -14,7 +14,7 @@ def suite_text(faults: Mapping[str, Fault], shrunk: Collection[str]) -> str:
 def _entry(name: str, fault: Fault, is_shrunk: bool) -> str:
     assert fault.record.problem
     cause = "".join(filter(str.isprintable, describe(fault.record.problem)))
-    remark = "" if is_shrunk else "# The time ran out before this case was fully shrunk.\n"
+    remark = "" if is_shrunk else "# The hunt ended before this case was fully shrunk.\n"
     lines = [f"{key} = {_toml(value)}\n" for key, value in ({"name": name} | fault.table).items()]
     return f"# {cause}\n{remark}[[bench]]\n{''.join(lines)}"
 

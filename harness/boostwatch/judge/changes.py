@@ -67,7 +67,7 @@ def _judge(bouts: Sequence[Bout], name: str, rule: Rule, alarm_rate: float) -> F
         return math.expm1(min(change, 50)) if rule.group == "time" else change
 
     if len(bouts) < LOOKS[0]:
-        reason = f"the budget ended after {len(bouts)} of the {LOOKS[0]} bouts that a verdict needs"
+        reason = f"it got only {len(bouts)} of the {LOOKS[0]} bouts that a verdict needs"
         ratio = 1 + share(statistics.median(changes))
         return Finding(
             case, name, "inconclusive", reason, Exit.NOT_MEASURED, ratio, None, base, head

@@ -1,5 +1,6 @@
 """Writes a report to files, whose suffixes pick the format."""
 
+import contextlib
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -34,6 +35,13 @@ def check_places(paths: Sequence[Path]) -> None:
             raise BadInputError(f"Cannot write the report {path}: {nearest} is {kind}")
         if not os.access(nearest, os.W_OK):
             raise BadInputError(f"Cannot write the report {path}: {nearest} is read-only")
+
+
+def clear_places(paths: Sequence[Path]) -> None:
+    """Or the last command's report would be taken for that of one which was killed."""
+    for path in paths:
+        with contextlib.suppress(OSError):
+            os.truncate(path, 0)
 
 
 def write_reports(report: Report, paths: Sequence[Path]) -> None:

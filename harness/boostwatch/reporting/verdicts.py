@@ -92,6 +92,7 @@ def print_culprits(console: Console, culprits: Sequence[Culprit], code: Exit) ->
         why = {
             Exit.PASSED: "no regression was found between GOOD and BAD",
             Exit.FAILED: "what fails is not what --metric asks for, or fails on GOOD too",
+            Exit.INTERRUPTED: "the command was interrupted",
         }.get(code, "the comparison of GOOD and BAD is incomplete")
         say(console, f"Nothing was bisected: {why}.")
 

@@ -27,6 +27,7 @@ _POLL_SECONDS = 0.05
 _START_SECONDS = 120.0
 _EXIT_SECONDS = 60.0
 _COMPILE_SECONDS = 1800.0
+_CANCEL_SECONDS = 1.0
 _LOG_BYTES = 2**16
 
 _ENVIRONMENT = {
@@ -165,6 +166,9 @@ class _Watch:
     def _death(self) -> Problem:
         code = self._exit_code()
         kernel_ran_out = machine.oom_kills() > self._oom_kills
+        if -code in (signal.SIGTERM, signal.SIGKILL) and not kernel_ran_out:
+            # Slurm and systemd signal each process of a job. Ours may come last, and is no crash.
+            time.sleep(_CANCEL_SECONDS)
         return outcomes.from_exit(code, self.read_log(), self._beacon.phase, kernel_ran_out)
 
     def _enforce_limits(self) -> None:
