@@ -1,10 +1,11 @@
 """How often `compare` catches small faults and raises false alarms, beside other tools' rules.
 
-python selfbench/detection.py [cpu|cuda] [FAULTY_RUNS] [CLEAN_RUNS] [RUNS_BESIDE_A_HOG]
+python selfbench/detection.py [cpu|cuda] [FAULTY_RUNS] [CLEAN_RUNS] [RUNS_BESIDE_A_HOG] [shared]
 
 The faults are injected into real XGBoost. On the CPU, after each `compare`, the other tools' rules
 get samples taken for as long as it took, in the order that `asv continuous` uses: base, head, head,
-base. On the GPU they get `compare`'s own samples. Memory and loss figures are always boostwatch's.
+base. On the GPU, or with `shared`, they get `compare`'s own samples, which halves the time. Memory
+and loss figures are always boostwatch's.
 """
 
 import contextlib
@@ -150,7 +151,7 @@ def peers_alarmed(planned: PlannedCase, base: Record, head: Record) -> Iterator[
             yield "pytest-benchmark, ours", name
 
 
-def trial(suite: Path, builds: list[Path], results: str) -> Alarms:
+def trial(suite: Path, builds: list[Path], results: str, is_shared: bool) -> Alarms:
     started = time.monotonic()
     report = boostwatch(suite.parent, "compare", *builds, "--suite", suite, "--results", results)
     seconds = time.monotonic() - started
@@ -159,7 +160,7 @@ def trial(suite: Path, builds: list[Path], results: str) -> Alarms:
         if finding["verdict"] == "regressed":
             alarms["boostwatch"].add((finding["case"].partition("[")[0], finding["metric"]))
     cases = plan_cases(load_suite(str(suite)).benches, describe_machine())
-    if cases[0].case.work.device == "cuda":
+    if is_shared:
         sampled = samples_in(suite.parent / results, cases)
     else:
         sampled = sample_in_blocks(builds, cases, seconds)
@@ -207,21 +208,24 @@ def print_row(title: str, counts: Counter[str], total: int) -> None:
     )
 
 
-def main(device: str = "cpu", faulty: str = "10", clean: str = "15", hogged: str = "5") -> None:
+def main(
+    device: str = "cpu", faulty: str = "10", clean: str = "15", hogged: str = "5", shared: str = ""
+) -> None:
+    is_shared = device == "cuda" or shared == "shared"
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         suite = write_suite(folder / "suite.toml", device, dict.fromkeys(CASES[device], ""))
         base, twin = inject(folder / "base"), inject(folder / "twin")
         head = inject(folder / "head", {None: fault_code(folder, device)})
         print("| | " + " | ".join(TOOLS) + " |")
-        seen = [trial(suite, [base, head], "faulty") for _ in range(int(faulty))]
+        seen = [trial(suite, [base, head], "faulty", is_shared) for _ in range(int(faulty))]
         for case, fault in [(c, f) for c in CASES[device] for f in c.split("+") if seen]:
             wanted = {(case, fault), (case, f"train_{fault}")}
             print_row(fault, Counter(t for a in seen for t in TOOLS if a[t] & wanted), len(seen))
-        quiet = [trial(suite, [base, twin], "clean") for _ in range(int(clean))]
+        quiet = [trial(suite, [base, twin], "clean", is_shared) for _ in range(int(clean))]
         with subprocess.Popen([sys.executable, "-c", HOG]) as hog:
             try:
-                noisy = [trial(suite, [base, twin], "hog") for _ in range(int(hogged))]
+                noisy = [trial(suite, [base, twin], "hog", is_shared) for _ in range(int(hogged))]
             finally:
                 hog.kill()
         for title, seen in [("false alarms", quiet), ("false alarms beside a hog", noisy)]:
