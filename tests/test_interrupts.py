@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,11 +12,12 @@ import psutil
 import pytest
 
 import boostwatch
+from boostwatch import interrupts
 from boostwatch.interrupts import uninterrupted
 from boostwatch.spec.findings import Bout, Comparison, Finding, Judgement
 from boostwatch.spec.records import Record, Run
 from boostwatch.store import Store
-from driving import MIB, SMALL, finish, is_running, start, wait_until, write_suite
+from driving import MIB, SMALL, finish, start, wait_until, write_suite
 from injection import inject
 from test_compare import git
 
@@ -82,11 +84,12 @@ class Impatient(io.StringIO):
 
 
 @pytest.mark.parametrize("command", ["run", "nightly", "compare", "hunt"])
-def test_a_verdict_that_has_been_reached_is_reported_whole(tmp_path, command):
+def test_a_verdict_that_has_been_reached_is_reported_whole(tmp_path, monkeypatch, command):
+    monkeypatch.setattr(interrupts, "PATIENCE_SECONDS", 600)
     broken = inject(tmp_path / "build", {None: "raise ValueError('broken')"})
     keywords = {
         "compare": {"base": "installed", "head": broken, "suite": BENCH, "reports": "r.md"},
-        "hunt": {"xgboost": broken, "faults": 1, "device": "cpu", "budget": 5},
+        "hunt": {"xgboost": broken, "faults": 1, "device": "cpu", "budget": 55},
     }.get(command, {"suite": BENCH, "xgboost": broken, "reports": "r.md"})
     with pytest.raises(KeyboardInterrupt) as caught:
         getattr(boostwatch, command)(**keywords, summary=Impatient())
@@ -134,7 +137,7 @@ def test_a_job_whose_workers_are_cancelled_first_stores_no_crash(tmp_path):
     for process in reversed(family):
         with contextlib.suppress(psutil.NoSuchProcess):
             process.terminate()
-    wait_until(lambda: not any(is_running(process.pid) for process in family))
+    time.sleep(0.1)
     harness.terminate()
     done = finish(harness)
     assert (done.code, done.cases) == (130, {})
@@ -152,6 +155,17 @@ def test_the_caller_s_own_handler_is_called_afterwards_and_kept(number):
         assert (events, signal.getsignal(number)) == (["went on", number], handler)
     finally:
         signal.signal(number, before)
+
+
+def test_a_later_signal_is_not_held_back(monkeypatch):
+    monkeypatch.setattr(interrupts, "PATIENCE_SECONDS", 0.01)
+    held = []
+    with pytest.raises(KeyboardInterrupt), uninterrupted():  # noqa: PT012
+        for number in range(2):
+            signal.raise_signal(signal.SIGINT)
+            held.append(number)
+            time.sleep(0.02)
+    assert held == [0]
 
 
 def test_another_thread_has_nothing_to_hold_back():

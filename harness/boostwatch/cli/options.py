@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TextIO
 
@@ -13,7 +13,6 @@ import typer
 
 import boostwatch
 from boostwatch.errors import BoostwatchError, Exit
-from boostwatch.interrupts import uninterrupted
 from boostwatch.redacting import without_secrets
 
 SuiteName = Annotated[
@@ -68,10 +67,8 @@ def perform(command: str, as_json: bool, **options: Any) -> None:
             if not interrupt.args:  # it came before there was anything to report
                 raise
             (completed,) = interrupt.args
-        # Too late to change anything.
-        with suppress(KeyboardInterrupt), uninterrupted():
-            if as_json:
-                print_json(completed.to_json())
+        if as_json:
+            print_json(completed.to_json())
         raise typer.Exit(completed.exit_code)
 
 

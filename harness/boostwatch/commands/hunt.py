@@ -100,6 +100,7 @@ def hunt(
         found = {f"{NAME}-{n}": fault for n, fault in enumerate(search.faults.values(), start=1)}
         exhibits = [_exhibit(name, fault, trier, builds) for name, fault in found.items()]
         journal.add(*exhibits)
+        stack.close()  # while Ctrl-C still has to wait
         suite = results / f"{NAME}-{ruling.started:%Y%m%dT%H%M%S}.toml"
         if found:
             suite.write_text(suite_text(found, search.shrunk))

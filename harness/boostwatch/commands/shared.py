@@ -116,8 +116,8 @@ class Frame(Finish):
 
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:
+        clear_places(self.reports)
         with super().working():
-            clear_places(self.reports)
             yield
 
     @contextlib.contextmanager
