@@ -317,3 +317,13 @@ def test_pairwise_bench_is_not_published_as_the_product_of_its_axes(tmp_path):
     assert (benchmark["param_names"], benchmark["params"]) == (["case"], [[c.label for c in cases]])
     (graph,) = (tmp_path / "html/graphs").glob("*/*/s.few.loss.json")
     assert json.loads(graph.read_text()) == [[0, list(range(9))]]
+
+
+def test_asv_s_pool_has_the_shortcut_for_constant_series():
+    code = (
+        "from asv import util; from boostwatch.dashboard import steps; steps.setup()\n"
+        "where = '__import__(\"asv\").step_detect.solve_potts_autogamma.__module__'\n"
+        "with util.get_multiprocessing_pool(1) as pool: print(pool.apply(eval, [where]))"
+    )
+    found = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert found == "boostwatch.dashboard.steps\n"

@@ -130,6 +130,15 @@ def test_semaphores_of_a_process_that_is_killed_are_removed():
     assert (name[:4], Path(f"/dev/shm/sem.{name[1:]}").exists()) == ("/mp-", False)
 
 
+def test_importing_the_dashboard_makes_nothing_that_a_kill_could_leave():
+    """A named semaphore would have started Python's tracker."""
+    code = (
+        "import multiprocessing, psutil, boostwatch.dashboard.site\n"
+        "print(psutil.Process().children(), multiprocessing.get_start_method(allow_none=True))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[] None\n"
+
+
 def report_of(folder):
     archive = Archive(Store(folder, (damage := []).append))
     night = archive.nights[0]

@@ -1,5 +1,7 @@
 """An asv plugin that spares it the search for steps in a constant series, as many are."""
 
+import multiprocessing
+
 from asv import step_detect
 
 _search = step_detect.solve_potts_autogamma
@@ -7,6 +9,7 @@ _search = step_detect.solve_potts_autogamma
 
 def setup() -> None:
     step_detect.solve_potts_autogamma = _segments
+    multiprocessing.set_start_method("fork", force=True)  # or its pool would search as before
 
 
 def _segments(y: list[float], w: list[float]) -> object:
