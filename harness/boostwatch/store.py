@@ -24,7 +24,6 @@ FORMAT = 1
 _USUAL_START = re.compile(rb'\{"format":%d,"crc32":([1-9]\d{0,9}),"data":' % FORMAT)
 
 Header = TypeVar("Header", Run, Comparison, Judgement, Ruling)
-Entry = TypeVar("Entry", Record, Bout, Finding, Exhibit)
 T = TypeVar("T")
 
 
@@ -122,8 +121,8 @@ class Store:
         Journal(self.folder, header, *findings).close()
 
     def read(
-        self, kind: type[Header], entry: type[Entry], is_wanted: Callable[[Header], bool]
-    ) -> Iterator[tuple[Header, list[Entry]]]:
+        self, kind: type[Header], entry: type[T], is_wanted: Callable[[Header], bool]
+    ) -> Iterator[tuple[Header, list[T]]]:
         """Oldest first. The entries of an unwanted file are not read."""
         for path, header in self.files(kind, is_wanted):
             with explaining_read_errors(path):

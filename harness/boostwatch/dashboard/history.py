@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from boostwatch.dashboard.names import build_key, build_name, machine_name
-from boostwatch.spec.cases import Case, digest, work_in
-from boostwatch.spec.records import Build, Machine, Record, Run
+from boostwatch.judge.summary import BareCase, BareRecord
+from boostwatch.spec.cases import digest, work_in
+from boostwatch.spec.records import Build, Machine, Run
 from boostwatch.store import Store
 
 FAILED, SKIPPED = "failed", "skipped"
@@ -52,7 +53,7 @@ class Line:
 
     machine: str
     suite: str
-    case: Case
+    case: BareCase
     edition: int
     """Counts the different works that have had the case's label."""
     first_run: datetime
@@ -72,7 +73,7 @@ class History:
         self._repeats: defaultdict[tuple[str, str], list[Point]] = defaultdict(list)
         self._editions: defaultdict[tuple[str, str, str], list[Line]] = defaultdict(list)
         # A file at a time, as a year's samples and timelines would fill the memory.
-        for run, records in store.read(Run, Record, lambda _: True):
+        for run, records in store.read(Run, BareRecord, lambda _: True):
             if records:
                 self._add(run, records)
         self.points = sorted(dict.fromkeys(self.point_of.values()), key=lambda point: point.order)
@@ -85,7 +86,7 @@ class History:
             for line in editions:
                 line.is_current = line in newest and line.last_run >= last_named[_work(line)]
 
-    def _add(self, run: Run, records: list[Record]) -> None:
+    def _add(self, run: Run, records: list[BareRecord]) -> None:
         machine = machine_name(run.machine)
         self.machines[machine] = run.machine
         lines = [self._line(machine, run, record.case) for record in records]
@@ -96,7 +97,7 @@ class History:
         for line, record in zip(lines, records, strict=True):
             line.values[point] = _values(record)
 
-    def _line(self, machine: str, run: Run, case: Case) -> Line:
+    def _line(self, machine: str, run: Run, case: BareCase) -> Line:
         suite, started = run.suite, run.started
         if (key := (machine, suite, case.id)) not in self.lines:
             editions = self._editions[machine, suite, case.label]
@@ -122,9 +123,9 @@ def _work(line: Line) -> tuple[str, str, str]:
     return line.machine, line.suite, work_in(line.case.id)
 
 
-def _values(record: Record) -> Values:
+def _values(record: BareRecord) -> Values:
     if record.problem:
-        return {SKIPPED if record.outcome == "skipped" else FAILED: 1.0}
+        return {SKIPPED if record.problem.outcome == "skipped" else FAILED: 1.0}
     values = {name: metric.value for name, metric in record.metrics.items()}
     for name in SHORTFALLS.keys() & values.keys():
         values[SHORTFALLS[name]] = 1 - values.pop(name)

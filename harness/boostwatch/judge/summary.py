@@ -7,19 +7,24 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from boostwatch.spec.cases import Device, label_of
+from boostwatch.spec.cases import Device, Engine, label_of
 from boostwatch.spec.records import Problem, Record
 
 
 class _Work(Struct, gc=False):
     device: Device
+    engine: Engine
 
 
-class _Case(Struct, gc=False):
+class BareCase(Struct, gc=False):
     id: str
     name: str
     axes: dict[str, str]
     work: _Work
+
+    @property
+    def label(self) -> str:
+        return label_of(self.name, self.axes)
 
 
 class _Metric(Struct, gc=False):
@@ -29,7 +34,7 @@ class _Metric(Struct, gc=False):
 class BareRecord(Struct, gc=False):
     """A record without its samples and timelines, which take most of the time to decode."""
 
-    case: _Case
+    case: BareCase
     seconds: float = 0.0
     metrics: dict[str, _Metric] = {}
     problem: Problem | None = None
@@ -58,7 +63,7 @@ class Summary(Struct, frozen=True):
         cases, metrics = [r.case for r in records], [r.metrics for r in records]
         absent = _Metric(math.nan)
         return cls(
-            [PastCase(c.id, label_of(c.name, c.axes), c.work.device) for c in cases],
+            [PastCase(c.id, c.label, c.work.device) for c in cases],
             [record.seconds for record in records],
             [not record.problem for record in records],
             [bool(record.disturbances) for record in records],
