@@ -94,6 +94,26 @@ def test_only_a_likely_slowdown_outlasts_the_default_budget(planned, ratios, lim
     assert Allowance(0, **limits).left_for(match, [match], 0) == end
 
 
+@pytest.mark.parametrize(
+    ("device", "untimed", "first_round", "bouts", "end"),
+    [
+        ("cuda", 300, 60, 6, 540),
+        ("cuda", 300, 60, 5, 660),
+        ("cuda", 100, 60, 6, 460),
+        ("cuda", 0, 200, 6, 1200),
+        ("cpu", 300, 60, 6, 660),
+    ],
+)
+def test_untimed_cases_keep_a_gpu_past_9_minutes_only_for_6_bouts(
+    tmp_path, device, untimed, first_round, bouts, end
+):
+    [planned] = plan(tmp_path, SERVER, device=device)
+    record = Record(planned.case, 1, {})
+    match = Match(planned, planned.rules, [Bout(record, record)] * bouts, seconds=first_round)
+    now = untimed + first_round
+    assert now + Allowance(0).left_for(match, [match], now) == end
+
+
 def verdicts(planned, ratio, runs, cases=10, **options):
     rng = random.Random(0)
     matches = [play(planned, times(rng, ratio, **options), cases) for _ in range(runs)]
