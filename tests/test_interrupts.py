@@ -1,9 +1,12 @@
 """Whenever Ctrl-C comes, what is reported is what is stored."""
 
 import contextlib
+import fcntl
 import io
 import os
 import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -166,6 +169,28 @@ def test_a_later_signal_is_not_held_back(monkeypatch):
             held.append(number)
             time.sleep(0.02)
     assert held == [0]
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_blocked_output_does_not_outlast_a_later_signal(tmp_path, options):
+    unread, full = os.pipe()
+    os.write(full, bytes(fcntl.fcntl(full, fcntl.F_SETPIPE_SZ, 1)))
+    impatient = (
+        "import boostwatch.interrupts as i, boostwatch.cli as c; i.PATIENCE_SECONDS = 0; c.app()"
+    )
+    suite = write_suite(tmp_path, {"a": {}}, samples=0)
+    command = [sys.executable, "-c", impatient, "run", suite, *options]
+    process = subprocess.Popen(command, stdout=full, env=os.environ | {"PYTHONUNBUFFERED": ""})
+    try:
+        wait_until(lambda: "pipe_write" in Path(f"/proc/{process.pid}/wchan").read_text())
+        for _ in range(2):
+            process.send_signal(signal.SIGINT)
+            time.sleep(0.3)
+        assert process.wait(30) == 130
+    finally:
+        process.kill()
+        os.close(unread)
+        os.close(full)
 
 
 def test_another_thread_has_nothing_to_hold_back():

@@ -114,6 +114,18 @@ def test_untimed_cases_keep_a_gpu_past_9_minutes_only_for_6_bouts(
     assert now + Allowance(0).left_for(match, [match], now) == end
 
 
+@pytest.mark.parametrize("metric", ["train_time", "loss"])
+@pytest.mark.parametrize(("ratio", "end"), [(1, 540), (1.1, 660)])
+def test_a_likely_regression_keeps_a_gpu_past_9_minutes(tmp_path, metric, ratio, end):
+    [planned] = plan(tmp_path, SERVER, device="cuda")
+    match = Match(planned, planned.rules, seconds=60)
+    for scatter in (0.95, 1.05) * 3:
+        values = 0.1, 0.1 * ratio * scatter
+        match.add(Bout(*(Record(planned.case, 1, {metric: Metric.of([v])}) for v in values)), 900)
+    assert match.verdicts[metric].verdict == "inconclusive"
+    assert 360 + Allowance(0).left_for(match, [match], 360) == end
+
+
 def verdicts(planned, ratio, runs, cases=10, **options):
     rng = random.Random(0)
     matches = [play(planned, times(rng, ratio, **options), cases) for _ in range(runs)]
@@ -298,7 +310,9 @@ def test_history_keeps_its_meaning(tmp_path):
     rng, cases, found = random.Random(0), related_cases(tmp_path), []
     for _ in range(100):
         runs, judgements = tangled_history(rng, cases)
-        ledger = Ledger([(run, Summary.of(records)) for run, records in runs], judgements)
+        ledger = Ledger(
+            [(run, Summary.of(records)) for run, records in runs], judgements, runs[-1][0]
+        )
         found += answers(ledger, runs[-1][0], cases)
     assert zlib.crc32(repr(found).encode()) == 2555267140
 

@@ -78,9 +78,38 @@ def test_the_first_red_night_is_named_though_it_was_stopped_early(tmp_path, is_j
     assert result.findings[0].first_bad.startswith(f"XGBoost {first_bad}, hash")
 
 
+def test_a_failure_of_another_kind_is_traced_anew(tmp_path):
+    faults = [{}, {None: "raise ValueError('broken')"}, {}, {None: "import os; os.abort()"}]
+    wheels = [wheel_of(tmp_path / "wheels", f"9.{n}", fault) for n, fault in enumerate(faults)]
+    suite = write_suite(tmp_path, {"a": {}}, samples=0)
+    nights = [nightly(tmp_path, suite, "--xgboost", wheels[n]) for n in (0, 1, 3)]
+    assert [night.document.get("first_bad") for night in nights] == [None, "9.1", "9.3"]
+
+
+def ledger_for(store, *cases, suite="my"):
+    history = recall(store, bool)
+    new = structs.replace(history[-1][0], suite=suite, planned=tuple(r.case.id for r in cases))
+    return Ledger(history, list(store.read(Judgement, Finding, bool)), new)
+
+
+def test_a_renamed_case_keeps_its_open_regression_until_it_is_mended(tmp_path):
+    store = Store(tmp_path, pytest.fail)
+    old, new, newer = map(record, ("old", "new", "newer"))
+
+    def is_open(measured, *others, **options):
+        standing = ledger_for(store, measured, *others, **options).standing
+        return (measured.case.id, "train_time") in standing
+
+    keep(store, [old], [slower(old)])
+    assert [is_open(new), is_open(new, old), is_open(new, suite="other")] == [True, False, False]
+    keep(store, [new], [Finding(new.case.id, "train_time", "unchanged", "mended")], 24)
+    assert [is_open(new), is_open(newer)] == [False, False]
+
+
 def baseline_of(store, measured):
-    ledger = Ledger(recall(store, bool), list(store.read(Judgement, Finding, bool)))
-    return ledger.baseline(measured.case, "train_time", RULES["cuda"]["train_time"], "box")
+    return ledger_for(store, measured).baseline(
+        measured.case, "train_time", RULES["cuda"]["train_time"], "box"
+    )
 
 
 @pytest.mark.parametrize("is_cut", [True, False])
@@ -107,7 +136,7 @@ def test_a_timed_failure_is_held_against_the_last_timed_pass(tmp_path):
     store, wide = Store(tmp_path, pytest.fail), record("wide")
     timed = keep(store, [wide], of=build("3.2.0"))
     untimed = keep(store, [structs.replace(wide, metrics={})], hours=24)
-    ledger = Ledger(recall(store, bool), [])
+    ledger = ledger_for(store, wide)
     assert [ledger.passed_on(wide.case.id, flag) for flag in (True, False)] == [timed, untimed]
 
 

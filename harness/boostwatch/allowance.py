@@ -11,7 +11,8 @@ BUDGET_ROUNDS = 6, 12
 """Without a budget, the cases that one bout leaves open get up to so many times as long as it took
 them: the first number in any event, and the second while the whole stays within LONG_BUDGET."""
 GPU_BUDGET = 540.0
-"""A GPU is dear, so untimed cases push the end past this only for a case's fewest rounds."""
+"""A GPU is dear, so untimed cases push the end past this only for a case's fewest rounds, and for
+a likely regression."""
 
 
 @dataclass
@@ -38,10 +39,10 @@ class Allowance:
             self._default_end = max(now - first_round + LEAST_BUDGET, fewest, min(most, longest))
             if any(other.planned.case.work.device == "cuda" for other in pending):
                 self._gpu_end = self.started + max(GPU_BUDGET, BUDGET_ROUNDS[0] * first_round)
-        end = self._default_end
-        if len(match.bouts) >= BUDGET_ROUNDS[0]:
+        end, worse = self._default_end, match.looks_worse
+        if len(match.bouts) >= BUDGET_ROUNDS[0] and not worse:
             end = min(end, self._gpu_end)
         # On a noisy machine, a likely slowdown must not pass for want of more bouts.
-        if match.looks_slower:
+        if "time" in worse:
             end = max(end, min(longest, (self.started + self.deadline) / 2))
         return min(end, self.deadline) - now

@@ -58,7 +58,7 @@ class Gate:
     ) -> None:
         self._context, self._head, self._result = context, head, result
         ids = forerunners(head.build, [run for run, _ in history]) | {result.run.id}
-        self._ledger = ledger_of(context.store, history, ids)
+        self._ledger = ledger_of(context.store, history, ids, result.run)
         self._has_run_before = any(run.build.identity == head.build.identity for run, _ in history)
         self._is_a_baseline = False
         self._endings = Endings(self._ledger, result.run)

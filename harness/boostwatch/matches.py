@@ -8,7 +8,7 @@ from boostwatch.judge.changes import is_evidence, is_open, judge_metric, limits_
 from boostwatch.judge.intervals import LOOKS
 from boostwatch.planning import PlannedCase
 from boostwatch.spec.findings import Bout, Finding
-from boostwatch.spec.metrics import Rule
+from boostwatch.spec.metrics import Group, Rule
 from boostwatch.spec.records import SHARED_GPU, Phase
 
 _SUSPECT_SHARE = 4
@@ -107,19 +107,21 @@ class Match:
         return min(len(self.bouts), LOOKS[0]), self.seconds / (_SUSPECT_SHARE if is_suspect else 1)
 
     @property
-    def looks_slower(self) -> bool:
-        """Whether a time in doubt is nearer the change that must be caught than its threshold."""
+    def looks_worse(self) -> set[Group]:
+        """Where a metric in doubt is nearer the change that must be caught than its threshold."""
+        groups = set()
         for name, finding in self.verdicts.items():
-            if self.rules[name].group == "time" and finding.verdict == "inconclusive":
-                limits = limits_of(self.rules[name], finding.base or 1, None)
+            if finding.verdict == "inconclusive":
+                whole = self.verdicts.get(self.rules[name].whole or "")
+                limits = limits_of(
+                    self.rules[name], finding.base or 1, whole.base if whole else None
+                )
                 # A verdict dates from the last look, and the report will have every bout.
                 latest = judge_metric(name, self.evidence, self.rules, 1)
-                if (
-                    max(finding.ratio or 0, latest.ratio or 0) - 1
-                    > (limits.tolerated + limits.excluded) / 2
-                ):
-                    return True
-        return False
+                change = max(finding.ratio or 0, latest.ratio or 0) - 1
+                if change > (limits.tolerated + limits.excluded) / 2:
+                    groups.add(self.rules[name].group)
+        return groups
 
     def can_continue_with(self, bout: Bout) -> bool:
         """Whether a stored bout has the next seed, and says something of the builds."""

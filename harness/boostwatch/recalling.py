@@ -51,10 +51,12 @@ def recall(store: Store, is_wanted: Callable[[Run], bool]) -> list[tuple[Run, Su
     return list(runs.values())
 
 
-def ledger_of(store: Store, history: Sequence[tuple[Run, Summary]], ids: set[str]) -> Ledger:
+def ledger_of(
+    store: Store, history: Sequence[tuple[Run, Summary]], ids: set[str], new: Run
+) -> Ledger:
     """Of those runs, with their verdicts and acceptances."""
     judgements = list(store.read(Judgement, Finding, lambda past: past.run in ids))
-    return Ledger([(run, summary) for run, summary in history if run.id in ids], judgements)
+    return Ledger([(run, summary) for run, summary in history if run.id in ids], judgements, new)
 
 
 def _prune(notes: Path) -> None:

@@ -88,6 +88,11 @@ def exiting(as_json: bool) -> Iterator[None]:
         message, trace, code = str(error), "", error.exit_code
     except typer.Exit:
         raise
+    except KeyboardInterrupt:
+        # They may be blocked for good, and Python would wait to flush them.
+        _discard(sys.stdout)
+        _discard(sys.stderr)
+        raise
     # Python's own exit code, 1, would read as a regression. So would Rich's, on a closed pipe.
     except (Exception, SystemExit) as error:
         message, trace = _explained(error)
@@ -121,4 +126,8 @@ def _if_it_can_be_written(stream: TextIO) -> Iterator[None]:
         stream.flush()
     except (OSError, SystemExit):
         # Python would try again as it exits, and then give a code of its own.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        _discard(stream)
+
+
+def _discard(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

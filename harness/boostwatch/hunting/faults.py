@@ -24,12 +24,18 @@ class Fault:
 def signature_of(head: Record, base: Record | None) -> str | None:
     """None unless it is a fault of `head`'s that `base` does not have."""
     problem, before = head.problem, base and base.problem
-    if not (problem and problem.blame == "xgboost") or (before and _is_a_fault(before)):
+    if not (problem and problem.blame == "xgboost"):
+        return None
+    if before and _signature(before) == _signature(problem):
         return None
     # What a build says that it cannot do is a fault only if another build can.
     if _is_a_fault(problem) or (base and not before):
-        return f"{problem.outcome}: {gist_of(problem.cause)}"
+        return _signature(problem)
     return None
+
+
+def _signature(problem: Problem) -> str:
+    return f"{problem.outcome}: {gist_of(problem.cause)}"
 
 
 def _is_a_fault(problem: Problem) -> bool:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from msgspec import structs
 
 from boostwatch.errors import Exit
 from boostwatch.judge.history import Baseline, find_baseline, summarise
@@ -35,6 +36,25 @@ def open_streaks(judgements: Judgements) -> list[Streak]:
     return list(streaks.values())
 
 
+def _as_named_in(run: Run, streaks: list[Streak], judgements: Judgements) -> Iterator[Streak]:
+    """A renamed case takes over a streak, unless something later has been said of its work."""
+    planned, heirs = set(run.planned), {work_in(case): case for case in run.planned}
+    last_word = {
+        (work_in(finding.case), finding.metric): judgement
+        for judgement, findings in judgements
+        if judgement.suite == run.suite
+        for finding in findings
+    }
+    for streak in streaks:
+        judgement, finding = streak[-1]
+        work = work_in(finding.case)
+        is_renamed = finding.case not in planned and work in heirs
+        if is_renamed and last_word.get((work, finding.metric)) is judgement:
+            yield [(said, structs.replace(found, case=heirs[work])) for said, found in streak]
+        else:
+            yield streak
+
+
 def forerunners(build: Build, runs: Sequence[Run]) -> set[str]:
     """The ids of the runs that `build` answers to: not later releases that were tried after it."""
     first = next((n for n, run in enumerate(runs) if run.build.identity == build.identity), None)
@@ -48,14 +68,17 @@ def forerunners(build: Build, runs: Sequence[Run]) -> set[str]:
 class Ledger:
     """History follows a case's work, so it survives a new name."""
 
-    def __init__(self, runs: Sequence[tuple[Run, Summary]], judgements: Judgements) -> None:
-        """Both are oldest first, and from one kind of machine."""
+    def __init__(
+        self, runs: Sequence[tuple[Run, Summary]], judgements: Judgements, new: Run
+    ) -> None:
+        """The runs and judgements are oldest first, and from one kind of machine."""
         self._table = Table(runs)
         self._accepted: dict[tuple[str, str], Judgement] = {}
         self._excuses: dict[tuple[str, str], tuple[Judgement, Finding]] = {}
         """The accepted failures, by work and gist."""
         failed: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-        self.streaks = {(s[0][1].case, s[0][1].metric): s for s in open_streaks(judgements)}
+        streaks = _as_named_in(new, open_streaks(judgements), judgements)
+        self.streaks = {(s[0][1].case, s[0][1].metric): s for s in streaks}
         self.standing: dict[Key, Finding] = {key: s[-1][1] for key, s in self.streaks.items()}
         """The findings that failed the gate last time, and have not been accepted."""
         for judgement, findings in judgements:

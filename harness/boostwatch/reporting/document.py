@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from boostwatch.interrupts import uninterrupted
 from boostwatch.spec.cases import Case
 from boostwatch.spec.findings import Finding
 from boostwatch.spec.records import Build, Problem, Record, pooled
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 Document = dict[str, Any]
 
 
+@uninterrupted()
 def print_json(encoded: bytes) -> None:
     sys.stdout.buffer.write(msgspec.json.format(encoded) + b"\n")
     sys.stdout.flush()

@@ -30,11 +30,11 @@ def measuring(work: Work, metric: str, arrays: Arrays) -> list[str]:
     else:
         each = "here" if phase == "driver" else calls.each
         figure = f"{place}_peaks(call, {each})"
-        if place == "host":
+        if metric != "device_footprint":
             setup = _rehearsed(work, calls, arrays)
-        if place == "host" and before:  # a phase's peak includes what earlier phases still hold
-            lines.insert(0, f"empty = {each}(host_bytes)")
-            lines.append(f"held = np.subtract({each}(host_bytes), empty)")
+        if before:  # a phase's peak includes what earlier phases still hold
+            lines.insert(0, f"empty = {each}({place}_bytes)")
+            lines.append(f"held = np.subtract({each}({place}_bytes), empty)")
             figure = f"(held + {figure})"
         figure += ".max()"
         figure += f" / {work.rows // work.devices}" * (metric == ROW_BYTES)

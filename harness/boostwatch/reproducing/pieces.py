@@ -22,8 +22,9 @@ Each = Callable[[Callable[[], int]], list[int]]
 def stretched(saved: Any, rows: int, floats: Any = ()) -> Any:
     """Repeats the saved rows. A little noise keeps the values of float columns distinct."""
     values = np.resize(saved, (rows, *saved.shape[1:]))
-    for column in floats:
-        values[:, column] *= 1 + np.random.default_rng(column).random(rows, "float32") / 1000
+    if floats:
+        noise = 1 + np.random.default_rng(0).random((rows, 1), "float32") / 1000
+        np.multiply(values, noise, out=values, where=np.isin(range(values.shape[1]), floats))
     return values
 
 
