@@ -141,3 +141,23 @@ def test_untimed_cases_of_two_builds_take_turns_in_one_process_each(tmp_path):
     assert boostwatch(tmp_path, "compare", base, head, "--suite", suite).code == 0
     calls = log.read_text().split()
     assert (calls, len(set(calls))) == (calls[:2] * 40, 2)
+
+
+HEAVY_MATRICES = """
+def _make(self, *given, real=QuantileDMatrix.__init__, **options):
+    import cupy
+    real(self, *given, **options)
+    self.ballast = cupy.cuda.Memory(2**28)
+QuantileDMatrix.__init__ = _make
+"""
+
+
+def test_script_counts_what_the_matrix_holds_during_training(tmp_path):
+    head = inject(tmp_path / "head", on_import=HEAVY_MATRICES)
+    loose = dict.fromkeys(["time", "host_peak", "leak"], "1000%")
+    suite = write_suite(tmp_path, {"a": {}}, device="cuda", thresholds=loose)
+    assert boostwatch(tmp_path, "compare", "installed", head, "--suite", suite).code == 1
+    made = boostwatch(tmp_path, "repro", "--metric", "train_device_peak", "--json")
+    assert [(s["metric"], s["shown"]) for s in made.document["scripts"]] == [
+        ("train_device_peak", True)
+    ]
