@@ -44,6 +44,10 @@ FAULTS = {
         THROW.format("_ZSt20__throw_length_errorPKc(b'vector::reserve')"),
         "overflow", "train", "vector::reserve",
     ),
+    "bad index": (
+        THROW.format("_ZSt20__throw_out_of_rangePKc(b'vector::_M_range_check')"),
+        "crash", "train", "SIGABRT",
+    ),
     "device full": (CUDA_FULL.format("91.5GB"), "device_oom", "train", "Requested memory: 91.5GB"),
     "wrapped": (CUDA_FULL.format(WRAPPED), "overflow", "train", WRAPPED),
     "short": ("booster = proceed(rounds - 1)", "wrong", "train", "rounds"),

@@ -23,7 +23,8 @@ _REQUESTED = re.compile(
     re.IGNORECASE,
 )
 _OVERFLOWED = re.compile(
-    r"length_error|bad_array_new_length|larger than max_size\(\)|vector::(_M_\w+|reserve)"
+    r"length_error|bad_array_new_length|larger than max_size\(\)"
+    r"|vector::(_M_(?!range_check)\w+|reserve)"
     r"|array is too big|Maximum allowed (dimension|size) exceeded|^OverflowError"
     r"|negative dimensions are not allowed",
     re.MULTILINE,
