@@ -74,6 +74,7 @@ def test_what_is_one_fault_and_what_is_none():
     assert signature("exact doesn't support categories", Record(None))
     assert signature("x", Record(None, problem=Problem("error", "xgboost", "x"))) is None
     assert signature("x", Record(None, problem=Problem("wrong", "xgboost", "another fault")))
+    assert signature("x", Record(None, problem=Problem("crash", "xgboost", "SIGSEGV"))) is None
     assert signature("x", Record(None, problem=Problem.skip("nobody", "it is too old")))
     assert signature("x", blame="suite") is None
 

@@ -310,9 +310,7 @@ def test_history_keeps_its_meaning(tmp_path):
     rng, cases, found = random.Random(0), related_cases(tmp_path), []
     for _ in range(100):
         runs, judgements = tangled_history(rng, cases)
-        ledger = Ledger(
-            [(run, Summary.of(records)) for run, records in runs], judgements, runs[-1][0]
-        )
+        ledger = Ledger([(run, Summary.of(records)) for run, records in runs], judgements)
         found += answers(ledger, runs[-1][0], cases)
     assert zlib.crc32(repr(found).encode()) == 2555267140
 

@@ -15,7 +15,7 @@ from boostwatch.spec.findings import Finding, Judgement
 from boostwatch.spec.metrics import RULES
 from boostwatch.store import Store, StoredRun
 from boostwatch.tracing import Tracer
-from driving import boostwatch, write_suite
+from driving import boostwatch, run, write_suite
 from injection import inject, wheel_of
 from test_compare import git
 from test_reports import CRASH, MACHINE, build, ended, invoke, judge, keep, record, slower
@@ -63,6 +63,10 @@ def test_a_mistake_is_refused_before_measuring(tmp_path, monkeypatch, option, me
     assert not Path("results").exists()
 
 
+def context_of(store):
+    return SimpleNamespace(store=store, machine=MACHINE, cases=[])
+
+
 @pytest.mark.parametrize(("is_judged", "first_bad"), [(True, "dev2"), (False, "dev4")])
 def test_the_first_red_night_is_named_though_it_was_stopped_early(tmp_path, is_judged, first_bad):
     """Before its tracing, or even its verdict. The builds are one folder that is written over."""
@@ -74,7 +78,7 @@ def test_the_first_red_night_is_named_though_it_was_stopped_early(tmp_path, is_j
         keep(store, [crashed], [ended(crashed)] * is_judged, 24 * day, built)
     tonight = StoredRun(keep(store, [crashed], hours=99, of=last), {crashed.case.id: crashed})
     result = Result(tonight, [ended(crashed)])
-    Tracer(SimpleNamespace(store=store, machine=MACHINE), result).trace(parse_build(origin))
+    Tracer(context_of(store), result).trace(parse_build(origin))
     assert result.findings[0].first_bad.startswith(f"XGBoost {first_bad}, hash")
 
 
@@ -87,9 +91,8 @@ def test_a_failure_of_another_kind_is_traced_anew(tmp_path):
 
 
 def ledger_for(store, *cases, suite="my"):
-    history = recall(store, bool)
-    new = structs.replace(history[-1][0], suite=suite, planned=tuple(r.case.id for r in cases))
-    return Ledger(history, list(store.read(Judgement, Finding, bool)), new)
+    judgements = list(store.read(Judgement, Finding, bool))
+    return Ledger(recall(store, bool), judgements, suite, [r.case.id for r in cases])
 
 
 def test_a_renamed_case_keeps_its_open_regression_until_it_is_mended(tmp_path):
@@ -104,6 +107,26 @@ def test_a_renamed_case_keeps_its_open_regression_until_it_is_mended(tmp_path):
     assert [is_open(new), is_open(new, old), is_open(new, suite="other")] == [True, False, False]
     keep(store, [new], [Finding(new.case.id, "train_time", "unchanged", "mended")], 24)
     assert [is_open(new), is_open(newer)] == [False, False]
+
+
+def test_a_former_name_leaves_nothing_to_accept_and_a_twin_is_no_new_name(tmp_path):
+    fault = {None: "import xgboost; assert rows < 2000 or not next(xgboost.calls)"}
+    bad = "--xgboost", inject(tmp_path / "bad", fault, on_import="calls = iter(range(99))")
+    twins = {"old": {}, "twin": {"samples": 0}}
+    assert run(tmp_path, twins, *bad, "--only=old").code == 1
+    assert run(tmp_path, twins, *bad, "--only=twin").code == 0
+    assert run(tmp_path, {"new": {"samples": 0}}, *bad).code == 1
+    assert run(tmp_path, {"new": {}}).code == 0
+    assert invoke("accept", "--reason", "all", "--results", tmp_path / "results").exit_code == 2
+
+
+def test_crashes_by_any_signal_have_one_first_bad_build(tmp_path):
+    store, crashed = Store(tmp_path, pytest.fail), record("a", CRASH)
+    keep(store, [crashed], [structs.replace(ended(crashed), gist="SIGSEGV", first_bad="9.1")])
+    tonight = StoredRun(keep(store, [crashed], hours=24), {crashed.case.id: crashed})
+    result = Result(tonight, [structs.replace(ended(crashed), gist="SIGABRT")])
+    Tracer(context_of(store), result).trace(None)
+    assert result.findings[0].first_bad == "9.1"
 
 
 def baseline_of(store, measured):

@@ -58,7 +58,7 @@ class Gate:
     ) -> None:
         self._context, self._head, self._result = context, head, result
         ids = forerunners(head.build, [run for run, _ in history]) | {result.run.id}
-        self._ledger = ledger_of(context.store, history, ids, result.run)
+        self._ledger = ledger_of(context.store, history, ids, result.run, context.cases)
         self._has_run_before = any(run.build.identity == head.build.identity for run, _ in history)
         self._is_a_baseline = False
         self._endings = Endings(self._ledger, result.run)
@@ -84,6 +84,7 @@ class Gate:
         findings += self._left_standing({(f.case, f.metric) for f in findings}, cases)
         # A budget must not turn an open regression green.
         findings += [f for f in self._ledger.standing.values() if f.case in run.cut]
+        findings += self._under_former_ids({(f.case, f.metric) for f in findings})
         return findings, self._notes()
 
     def keep_baseline(self) -> None:
@@ -230,6 +231,12 @@ class Gate:
                 yield _carried(finding, _NOT_TIMED)
             else:
                 self._unchecked.append(key)
+
+    def _under_former_ids(self, found: set[Key]) -> Iterator[Finding]:
+        """Closes them, or `accept` and the dashboard would take them for open ones."""
+        for (case, metric), former in self._ledger.former_ids.items():
+            if (case, metric) in found:
+                yield Finding(former, metric, "unchanged", f"renamed to {label_in(case)}")
 
     def _could_show(self, planned: PlannedCase, metric: str) -> bool:
         if planned.is_timed or metric in planned.rules:

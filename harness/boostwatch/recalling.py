@@ -14,6 +14,7 @@ from boostwatch.data.sums import is_settled, stamp_of
 from boostwatch.folders import cache_folder
 from boostwatch.judge.ledger import Ledger
 from boostwatch.judge.summary import BareRecord, PastCase, Summary
+from boostwatch.planning import PlannedCase
 from boostwatch.spec.findings import Finding, Judgement
 from boostwatch.spec.records import Run
 from boostwatch.store import FORMAT, Store, explaining_read_errors
@@ -52,11 +53,17 @@ def recall(store: Store, is_wanted: Callable[[Run], bool]) -> list[tuple[Run, Su
 
 
 def ledger_of(
-    store: Store, history: Sequence[tuple[Run, Summary]], ids: set[str], new: Run
+    store: Store,
+    history: Sequence[tuple[Run, Summary]],
+    ids: set[str],
+    new: Run,
+    cases: Sequence[PlannedCase],
 ) -> Ledger:
     """Of those runs, with their verdicts and acceptances."""
     judgements = list(store.read(Judgement, Finding, lambda past: past.run in ids))
-    return Ledger([(run, summary) for run, summary in history if run.id in ids], judgements, new)
+    runs = [(run, summary) for run, summary in history if run.id in ids]
+    # A case that --only has left out must not pass for a renamed one.
+    return Ledger(runs, judgements, new.suite, [] if new.only else [p.case.id for p in cases])
 
 
 def _prune(notes: Path) -> None:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import takewhile
 
 from msgspec import structs
 
@@ -26,7 +25,7 @@ class Tracer:
         history = recall(context.store, lambda past: past.machine.kind == context.machine.kind)
         ids = forerunners(self._run.build, [past for past, _ in history]) - {self._run.id}
         self._earlier = {past.id: past for past, _ in history}
-        self._ledger = ledger_of(context.store, history, ids, self._run)
+        self._ledger = ledger_of(context.store, history, ids, self._run, context.cases)
 
     def trace(self, head: BuildSpec) -> None:
         """Sets and stores `first_bad`. What the deadline leaves unset is tried again next time."""
@@ -55,9 +54,12 @@ class Tracer:
             self._context.store.save(Judgement.of(self._run), [*traced.values()])
 
     def _streak(self, finding: Finding) -> Streak:
-        """Since the case began to fail in this way."""
-        streak = self._ledger.streaks.get((finding.case, finding.metric), [])
-        return [*takewhile(lambda past: past[1].gist == finding.gist, reversed(streak))][::-1]
+        """The nights on which it failed in this way. One fault can crash in many."""
+        return [
+            (judgement, past)
+            for judgement, past in self._ledger.streaks.get((finding.case, finding.metric), [])
+            if past.gist == finding.gist or past.outcome == finding.outcome == "crash"
+        ]
 
     def _bisect(
         self, good: Build, head: BuildSpec, findings: Sequence[Finding]

@@ -90,8 +90,8 @@ def exiting(as_json: bool) -> Iterator[None]:
         raise
     except KeyboardInterrupt:
         # They may be blocked for good, and Python would wait to flush them.
-        _discard(sys.stdout)
-        _discard(sys.stderr)
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            _discard(stream)
         raise
     # Python's own exit code, 1, would read as a regression. So would Rich's, on a closed pipe.
     except (Exception, SystemExit) as error:

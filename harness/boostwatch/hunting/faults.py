@@ -11,6 +11,8 @@ _REFUSAL = re.compile(
     r"not (yet |currently )?(implemented|supported)|(doesn't|does not|don't) support"
     r"|support\w* .*not (yet )?implemented|[Oo]nly .* (is|are) supported",
 )
+_OF_DAMAGED_MEMORY = "crash", "host_oom", "overflow"
+"""One such fault can show in any way."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,9 @@ def signature_of(head: Record, base: Record | None) -> str | None:
     problem, before = head.problem, base and base.problem
     if not (problem and problem.blame == "xgboost"):
         return None
-    if before and _signature(before) == _signature(problem):
+    if before and (
+        before.outcome in _OF_DAMAGED_MEMORY or _signature(before) == _signature(problem)
+    ):
         return None
     # What a build says that it cannot do is a fault only if another build can.
     if _is_a_fault(problem) or (base and not before):

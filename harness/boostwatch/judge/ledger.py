@@ -1,7 +1,7 @@
 """What earlier runs, verdicts and acceptances mean for a new run."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 from msgspec import structs
@@ -36,23 +36,22 @@ def open_streaks(judgements: Judgements) -> list[Streak]:
     return list(streaks.values())
 
 
-def _as_named_in(run: Run, streaks: list[Streak], judgements: Judgements) -> Iterator[Streak]:
-    """A renamed case takes over a streak, unless something later has been said of its work."""
-    planned, heirs = set(run.planned), {work_in(case): case for case in run.planned}
-    last_word = {
-        (work_in(finding.case), finding.metric): judgement
-        for judgement, findings in judgements
-        if judgement.suite == run.suite
-        for finding in findings
+def _renamings(judgements: Judgements, suite: str, cases: Collection[str]) -> dict[Key, str]:
+    """The present id of each case that the suite last judged under another."""
+    present, heirs = set(cases), {work_in(case): case for case in cases}
+    last: dict[tuple[str, str], tuple[Judgement, list[str]]] = {}
+    for judgement, findings in judgements:
+        for finding in findings if judgement.suite == suite else ():
+            key = work_in(finding.case), finding.metric
+            if key not in last or last[key][0] is not judgement:
+                last[key] = judgement, []
+            last[key][1].append(finding.case)
+    return {
+        (case, metric): heirs[work]
+        for (work, metric), (_, judged) in last.items()
+        for case in judged
+        if case not in present and work in heirs
     }
-    for streak in streaks:
-        judgement, finding = streak[-1]
-        work = work_in(finding.case)
-        is_renamed = finding.case not in planned and work in heirs
-        if is_renamed and last_word.get((work, finding.metric)) is judgement:
-            yield [(said, structs.replace(found, case=heirs[work])) for said, found in streak]
-        else:
-            yield streak
 
 
 def forerunners(build: Build, runs: Sequence[Run]) -> set[str]:
@@ -69,16 +68,25 @@ class Ledger:
     """History follows a case's work, so it survives a new name."""
 
     def __init__(
-        self, runs: Sequence[tuple[Run, Summary]], judgements: Judgements, new: Run
+        self,
+        runs: Sequence[tuple[Run, Summary]],
+        judgements: Judgements,
+        suite: str = "",
+        cases: Collection[str] = (),
     ) -> None:
-        """The runs and judgements are oldest first, and from one kind of machine."""
+        """Oldest first, and from one kind of machine. `cases` are all of the suite's ids now."""
         self._table = Table(runs)
         self._accepted: dict[tuple[str, str], Judgement] = {}
         self._excuses: dict[tuple[str, str], tuple[Judgement, Finding]] = {}
         """The accepted failures, by work and gist."""
         failed: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-        streaks = _as_named_in(new, open_streaks(judgements), judgements)
-        self.streaks = {(s[0][1].case, s[0][1].metric): s for s in streaks}
+        self.streaks = {(s[0][1].case, s[0][1].metric): s for s in open_streaks(judgements)}
+        self.former_ids: dict[Key, str] = {}
+        """Of the renamed cases that have taken over a streak."""
+        for (old, metric), new in _renamings(judgements, suite, cases).items():
+            if streak := self.streaks.pop((old, metric), None):
+                self.streaks[new, metric] = [(j, structs.replace(f, case=new)) for j, f in streak]
+                self.former_ids[new, metric] = old
         self.standing: dict[Key, Finding] = {key: s[-1][1] for key, s in self.streaks.items()}
         """The findings that failed the gate last time, and have not been accepted."""
         for judgement, findings in judgements:
