@@ -36,22 +36,13 @@ def open_streaks(judgements: Judgements) -> list[Streak]:
     return list(streaks.values())
 
 
-def _renamings(judgements: Judgements, suite: str, cases: Collection[str]) -> dict[Key, str]:
-    """The present id of each case that the suite last judged under another."""
-    present, heirs = set(cases), {work_in(case): case for case in cases}
-    last: dict[tuple[str, str], tuple[Judgement, list[str]]] = {}
-    for judgement, findings in judgements:
-        for finding in findings if judgement.suite == suite else ():
-            key = work_in(finding.case), finding.metric
-            if key not in last or last[key][0] is not judgement:
-                last[key] = judgement, []
-            last[key][1].append(finding.case)
-    return {
-        (case, metric): heirs[work]
-        for (work, metric), (_, judged) in last.items()
-        for case in judged
-        if case not in present and work in heirs
-    }
+def _last_judged_as(judgements: Judgements, suite: str, work: str, metric: str) -> list[str]:
+    """The ids under which the suite last judged that metric of the work."""
+    for judgement, findings in reversed(judgements):
+        cases = [f.case for f in findings if f.metric == metric and work_in(f.case) == work]
+        if cases and judgement.suite == suite:
+            return cases
+    return []
 
 
 def forerunners(build: Build, runs: Sequence[Run]) -> set[str]:
@@ -83,8 +74,11 @@ class Ledger:
         self.streaks = {(s[0][1].case, s[0][1].metric): s for s in open_streaks(judgements)}
         self.former_ids: dict[Key, str] = {}
         """Of the renamed cases that have taken over a streak."""
-        for (old, metric), new in _renamings(judgements, suite, cases).items():
-            if streak := self.streaks.pop((old, metric), None):
+        present, heirs = set(cases), {work_in(case): case for case in cases}
+        for old, metric in [key for key in self.streaks if key[0] not in present]:
+            new = heirs.get(work := work_in(old))
+            if new and old in _last_judged_as(judgements, suite, work, metric):
+                streak = self.streaks.pop((old, metric))
                 self.streaks[new, metric] = [(j, structs.replace(f, case=new)) for j, f in streak]
                 self.former_ids[new, metric] = old
         self.standing: dict[Key, Finding] = {key: s[-1][1] for key, s in self.streaks.items()}
