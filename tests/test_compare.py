@@ -160,10 +160,11 @@ def test_bisect_names_the_first_bad_commit_of_each_finding_and_reuses_its_work(t
     code = checkout / "xgboost" / "__init__.py"
     clean = code.read_text()
     worse = {3: "booster = proceed(eta=0.1)"}
-    both = worse | {4: "raise ValueError('broken')"}
+    other = worse | {4: "raise ValueError('another fault')"}
+    both, later = (worse | {4: f"raise ValueError('broken at line {line}')"} for line in (7, 12))
     git(checkout, "init")
     shas = []
-    for number, faults in enumerate([{}, {}, worse, None, worse, None, both, both]):
+    for number, faults in enumerate([{}, {}, worse, None, worse, None, other, both, later]):
         wrapped = {None: BY_ROUNDS.format(faults)}
         content = clean.replace("_inject({})", f"_inject({wrapped!r})") + f"\n# {number}"
         code.unlink(missing_ok=True)
@@ -175,12 +176,12 @@ def test_bisect_names_the_first_bad_commit_of_each_finding_and_reuses_its_work(t
         git(checkout, "commit", "-m", number)
         shas.append(git(checkout, "rev-parse", "HEAD").strip())
     suite = write_suite(tmp_path, {"a": {"rounds": 3}, "b": {"rounds": 4}}, thresholds=LOOSE)
-    arguments = ["bisect", "checkout@HEAD~7", "checkout@HEAD", "--suite", suite, "--json"]
+    arguments = ["bisect", "checkout@HEAD~8", "checkout@HEAD", "--suite", suite, "--json"]
 
     done = boostwatch(tmp_path, *arguments)
     assert (done.code, done.document["first_bad"]) == (1, shas[2])
     culprits = [(c["metric"], c["first_bad"], c["untested"]) for c in done.document["culprits"]]
-    assert culprits == [("loss", shas[2], []), ("outcome", shas[6], [shas[5]])]
+    assert culprits == [("loss", shas[2], []), ("outcome", shas[7], shas[5:7])]
     assert git(checkout, "status", "--porcelain") == ""
 
     stored = set(tmp_path.glob("results/*.comparison.jsonl"))

@@ -10,8 +10,10 @@ from boostwatch.builds.specs import BuildSpec
 from boostwatch.comparing import Comparer
 from boostwatch.context import Context
 from boostwatch.errors import BoostwatchError
+from boostwatch.judge.outcomes import gist_of
 from boostwatch.matches import Match
 from boostwatch.spec.findings import OUTCOME, Finding
+from boostwatch.spec.records import Problem
 from boostwatch.supervisor.measuring import Supervisor
 
 _SHARE_OF_FAULT = 0.25
@@ -97,8 +99,14 @@ def _is_bad(search: Search, match: Match) -> bool | None:
         seen, sought = last.head.problem, search.match.bouts[-1].head.problem
         if seen is None or sought is None:
             return False
-        return True if (seen.outcome, seen.phase) == (sought.outcome, sought.phase) else None
+        return True if _way_of(seen) == _way_of(sought) else None
     if match.has_failed or metric not in match.verdicts:
         return None
     verdict = match.verdicts[metric].verdict
     return None if verdict == "inconclusive" else verdict == "regressed"
+
+
+def _way_of(problem: Problem) -> tuple[str | None, ...]:
+    """One crash, hang or lack of memory can show in many words."""
+    has_a_message = problem.outcome in ("error", "wrong")
+    return problem.outcome, problem.phase, gist_of(problem.cause) if has_a_message else None
