@@ -15,7 +15,7 @@ from boostwatch.errors import Exit
 from boostwatch.judge import history
 from boostwatch.judge.intervals import trimmed_interval
 from boostwatch.judge.ledger import Ledger
-from boostwatch.judge.outcomes import judge_outcome
+from boostwatch.judge.outcomes import gist_of, judge_outcome
 from boostwatch.judge.scaling import with_efficiency
 from boostwatch.judge.summary import Summary
 from boostwatch.matches import Match
@@ -329,3 +329,18 @@ def test_efficiency_is_against_the_case_with_as_many_threads(tmp_path):
     ]
     shares = [with_efficiency(r, records).metrics["strong_efficiency"].value for r in records[2:]]
     assert shares == [8 / 5 / 2, 6 / 4 / 2]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_same"),
+    [
+        ("race lost", "race lost (ok in a fresh process: the fault is rare)", True),
+        ("no column `a`.", "no column `b`. (ok in a fresh process: the fault is rare)", True),
+        ("a second run needed 704 MiB of it", "a second run needed 1.08 GiB of it", True),
+        ("Free memory: 512B, and more", "Free memory: 1.5GB, and more", True),
+        ("needed 704 MiB of host memory", "needed 704 MiB of device memory", False),
+        ("2 Bins", "2 Kins", False),
+    ],
+)
+def test_a_gist_leaves_out_what_differs_between_sightings(one, other, is_same):
+    assert (gist_of(one) == gist_of(other)) == is_same

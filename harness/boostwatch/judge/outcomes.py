@@ -17,8 +17,8 @@ _CODES: dict[Blame, Exit] = {
     "nobody": Exit.PASSED,
 }
 _PARTICULARS = re.compile(
-    r"\(ok in a fresh process.*| differ in .*|(?<=shape).*|`[^`]*`(?=\.$)|'[^']*'|\"[^\"]*\""
-    r"|\[[^\]]*\]|0x[0-9a-f]+|-?\b(nan|inf)\b|-?\d[\d.,e+-]*|/\S+"
+    r" differ in .*|(?<=shape).*|`[^`]*`(?=\.$)|'[^']*'|\"[^\"]*\""
+    r"|\[[^\]]*\]|0x[0-9a-f]+|-?\b(nan|inf)\b|-?\d[\d.,e+-]*( ?([KMGTPE]i?)?B\b)?|/\S+"
 )
 
 
@@ -27,8 +27,8 @@ def describe(problem: Problem) -> str:
 
 
 def gist_of(cause: str) -> str:
-    """Without the numbers, names and shapes that differ between sightings of one fault."""
-    return _PARTICULARS.sub(" ", cause)[:120]
+    """Without the numbers, sizes, names and shapes that differ between sightings of one fault."""
+    return _PARTICULARS.sub(" ", cause.partition(" (ok in a fresh process")[0])[:120]
 
 
 def judge_outcome(
