@@ -141,6 +141,7 @@ def test_script_need_not_pass_on_a_base_that_skipped_the_case(tmp_path):
     assert boostwatch(tmp_path, "repro").code == 0
 
 
+@pytest.mark.slow
 def test_base_that_fails_once_hides_no_regression(tmp_path):
     base = inject(tmp_path / "base", {1: "raise ValueError('flaky')"})
     head = inject(tmp_path / "head", {None: "booster = proceed(eta=0.1)"})

@@ -192,6 +192,7 @@ def test_scheduler_address_that_is_malformed(tmp_path):
     assert (done.code, "Write tcp://HOST:PORT" in done.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_untimed_cases_run_in_lanes_and_resume_after_an_interrupt(tmp_path):
     gate = tmp_path / "gate"
     wait = f"import os, time\nwhile seed == 15 and not os.path.exists('{gate}'): time.sleep(0.1)"

@@ -95,6 +95,7 @@ def test_creep_adds_up_and_a_fix_clears_it(tmp_path):
     assert accept(tmp_path, "--reason", "nothing is left").exit_code == 2
 
 
+@pytest.mark.slow
 def test_regression_outlives_the_loss_of_its_baseline(tmp_path, first_night):
     keep(tmp_path, first_night)
     (baseline,) = (tmp_path / "results").iterdir()
@@ -111,6 +112,7 @@ def test_regression_outlives_the_loss_of_its_baseline(tmp_path, first_night):
     assert night(tmp_path, bad).code == 0
 
 
+@pytest.mark.slow
 def test_untimed_run_clears_only_a_failure_that_it_could_have_shown(tmp_path):
     def failing(name, after_calls):
         fault = f"import xgboost; assert rows < 2000 or next(xgboost.calls) < {after_calls}"
@@ -162,6 +164,7 @@ def test_slower_host_raises_no_alarm(tmp_path, first_night):
     assert ("a", "train_time") in found(other_build, "unchanged")
 
 
+@pytest.mark.slow
 def test_faster_host_hides_no_regression(tmp_path, first_night):
     (record,) = first_night.in_order()
     slow = structs.replace(record, metrics=record.metrics | {"train_time": Metric.of([0.4])})
@@ -180,6 +183,7 @@ def test_other_hardware_and_changed_cases_have_no_history(tmp_path, first_night)
     assert "No comparable history for 2 of 2" in done.document["notes"][0]
 
 
+@pytest.mark.slow
 def test_build_that_fails_only_when_a_suspect_is_confirmed_is_red(tmp_path, first_night):
     keep(tmp_path, first_night)
     flaky = inject(tmp_path / "flaky", {None: SLEEP.format(0.2) + "; assert seed < 2"})

@@ -135,6 +135,7 @@ def test_labels_are_learnable_but_not_trivial(learned, name):
     assert learned.value(f"{name} stumps", "loss") > 1.1 * learned.value(name, "loss")
 
 
+@pytest.mark.slow
 def test_trainer_that_drops_weights_shows_in_loss(tmp_path):
     drop = "real = DMatrix.set_weight; DMatrix.set_weight = lambda self, w: real(self, w * 0 + 1)"
     builds = "--xgboost", "installed", "--xgboost", inject(tmp_path / "build", on_import=drop)

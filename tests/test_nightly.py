@@ -82,6 +82,7 @@ def test_the_first_red_night_is_named_though_it_was_stopped_early(tmp_path, is_j
     assert result.findings[0].first_bad.startswith(f"XGBoost {first_bad}, hash")
 
 
+@pytest.mark.slow
 def test_a_failure_of_another_kind_is_traced_anew(tmp_path):
     faults = [{}, {None: "raise ValueError('broken')"}, {}, {None: "import os; os.abort()"}]
     wheels = [wheel_of(tmp_path / "wheels", f"9.{n}", fault) for n, fault in enumerate(faults)]
@@ -109,6 +110,7 @@ def test_a_renamed_case_keeps_its_open_regression_until_it_is_mended(tmp_path):
     assert [is_open(new), is_open(newer)] == [False, False]
 
 
+@pytest.mark.slow
 def test_a_former_name_leaves_nothing_to_accept_and_a_twin_is_no_new_name(tmp_path):
     fault = {None: "import xgboost; assert rows < 2000 or not next(xgboost.calls)"}
     bad = "--xgboost", inject(tmp_path / "bad", fault, on_import="calls = iter(range(99))")

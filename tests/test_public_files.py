@@ -72,6 +72,7 @@ def test_public_libsvm_files(train, test, task):
 
 
 @needs_samples
+@pytest.mark.slow
 def test_public_airline_gives_a_direct_script_s_auc(tmp_path, monkeypatch):
     frames = []
     for name in ("train-0.1m.csv", "test.csv"):

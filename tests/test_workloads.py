@@ -113,6 +113,7 @@ def test_identity_follows_the_code_and_not_the_folder(folder):
     assert len(set(ids)) == 4
 
 
+@pytest.mark.slow
 def test_module_of_a_package_is_imported_and_identified_with_it(tmp_path):
     (package := tmp_path / "outer" / "inner").mkdir(parents=True)
     (package.parent / "__init__.py").write_text("")
