@@ -15,11 +15,12 @@ from boostwatch.errors import Exit
 from boostwatch.judge import history
 from boostwatch.judge.intervals import trimmed_interval
 from boostwatch.judge.ledger import Ledger
-from boostwatch.judge.outcomes import gist_of, judge_outcome
+from boostwatch.judge.outcomes import judge_outcome
 from boostwatch.judge.scaling import with_efficiency
 from boostwatch.judge.summary import Summary
 from boostwatch.matches import Match
 from boostwatch.spec.cases import Case
+from boostwatch.spec.causes import gist_of
 from boostwatch.spec.findings import OUTCOME, Bout, Finding, Judgement
 from boostwatch.spec.known import KnownFailure
 from boostwatch.spec.metrics import RULES
@@ -97,14 +98,14 @@ def test_only_a_likely_slowdown_outlasts_the_default_budget(planned, ratios, lim
 @pytest.mark.parametrize(
     ("device", "untimed", "first_round", "bouts", "end"),
     [
-        ("cuda", 300, 60, 6, 540),
-        ("cuda", 300, 60, 5, 660),
+        ("cuda", 300, 60, 4, 480),
+        ("cuda", 300, 60, 3, 660),
         ("cuda", 100, 60, 6, 460),
         ("cuda", 0, 200, 6, 1200),
         ("cpu", 300, 60, 6, 660),
     ],
 )
-def test_untimed_cases_keep_a_gpu_past_9_minutes_only_for_6_bouts(
+def test_untimed_cases_keep_a_gpu_past_8_minutes_only_for_4_bouts(
     tmp_path, device, untimed, first_round, bouts, end
 ):
     [planned] = plan(tmp_path, SERVER, device=device)
@@ -115,15 +116,28 @@ def test_untimed_cases_keep_a_gpu_past_9_minutes_only_for_6_bouts(
 
 
 @pytest.mark.parametrize("metric", ["train_time", "loss"])
-@pytest.mark.parametrize(("ratio", "end"), [(1, 540), (1.1, 660)])
-def test_a_likely_regression_keeps_a_gpu_past_9_minutes(tmp_path, metric, ratio, end):
+@pytest.mark.parametrize(
+    ("ratio", "noise", "end", "patience"),
+    [
+        (1, 0.05, 480, 0.375),
+        (1.04, 0.05, 480, 0.375),
+        (1.1, 0.05, 560, 1),
+        (1, 0.3, 660, 0.375),
+        (2, 0.1, 660, 1),
+    ],
+)
+def test_a_likely_regression_or_a_wide_doubt_keeps_a_gpu_longer(
+    tmp_path, metric, ratio, noise, end, patience
+):
     [planned] = plan(tmp_path, SERVER, device="cuda")
     match = Match(planned, planned.rules, seconds=60)
-    for scatter in (0.95, 1.05) * 3:
+    for scatter in (1 - noise, 1 + noise) * 3:
         values = 0.1, 0.1 * ratio * scatter
         match.add(Bout(*(Record(planned.case, 1, {metric: Metric.of([v])}) for v in values)), 900)
     assert match.verdicts[metric].verdict == "inconclusive"
-    assert 360 + Allowance(0).left_for(match, [match], 360) == end
+    allowance = Allowance(0, spent_in_lanes=300)
+    assert 360 + allowance.left_for(match, [match], 360) == end
+    assert allowance.patience_for(match) == patience
 
 
 def verdicts(planned, ratio, runs, cases=10, **options):

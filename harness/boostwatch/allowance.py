@@ -4,15 +4,29 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from boostwatch.judge.intervals import LOOKS
 from boostwatch.matches import Match
+from boostwatch.planning import PlannedCase
 
 LEAST_BUDGET, LONG_BUDGET = 120.0, 420.0
 BUDGET_ROUNDS = 6, 12
 """Without a budget, the cases that one bout leaves open get up to so many times as long as it took
 them: the first number in any event, and the second while the whole stays within LONG_BUDGET."""
-GPU_BUDGET = 540.0
-"""A GPU is dear, so untimed cases push the end past this only for a case's fewest rounds, and for
-a likely regression."""
+GPU_BUDGET, GPU_OVERTIME = 480.0, 80.0
+"""A GPU is dear, so untimed cases push the end past the first only for a case that would count as
+not measured. A likely regression gets the second on top."""
+_MOST_CHECKS_ON_BOTH = 200
+
+
+def spared_among(cases: Sequence[PlannedCase]) -> set[str]:
+    """The ids of GPU cases in which BASE could only show what HEAD has mended, if they are many."""
+    checks = {
+        planned.case.id
+        for planned in cases
+        if (work := planned.case.work).device == "cuda" and work.engine == "local"
+        if not (planned.rules or planned.skip)
+    }
+    return checks if len(checks) > _MOST_CHECKS_ON_BOTH else set()
 
 
 @dataclass
@@ -23,8 +37,13 @@ class Allowance:
     budget: float | None = None
     deadline: float = math.inf
     """Later comparisons have to end by it too."""
+    spent_in_lanes: float = 0.0
     _default_end: float | None = None
     _gpu_end: float = math.inf
+
+    def patience_for(self, match: Match) -> float:
+        """With less time left, shorter bouts let every case have enough of them for a verdict."""
+        return 1 if match.is_alarming else 1 - self.spent_in_lanes / (self.budget or GPU_BUDGET)
 
     def left_for(self, match: Match, pending: Sequence[Match], now: float) -> float | None:
         """In seconds. Without a budget, that is unknown until every case has had a bout."""
@@ -39,10 +58,10 @@ class Allowance:
             self._default_end = max(now - first_round + LEAST_BUDGET, fewest, min(most, longest))
             if any(other.planned.case.work.device == "cuda" for other in pending):
                 self._gpu_end = self.started + max(GPU_BUDGET, BUDGET_ROUNDS[0] * first_round)
-        end, worse = self._default_end, match.looks_worse
-        if len(match.bouts) >= BUDGET_ROUNDS[0] and not worse:
-            end = min(end, self._gpu_end)
+        end = self._default_end
+        if len(match.bouts) >= LOOKS[0] and not match.is_too_noisy:
+            end = min(end, self._gpu_end + GPU_OVERTIME * match.is_alarming)
         # On a noisy machine, a likely slowdown must not pass for want of more bouts.
-        if "time" in worse:
+        if match.looks_slower:
             end = max(end, min(longest, (self.started + self.deadline) / 2))
         return min(end, self.deadline) - now

@@ -10,8 +10,8 @@ from boostwatch.builds.specs import BuildSpec
 from boostwatch.comparing import Comparer
 from boostwatch.context import Context
 from boostwatch.errors import BoostwatchError
-from boostwatch.judge.outcomes import gist_of
 from boostwatch.matches import Match
+from boostwatch.spec.causes import gist_of
 from boostwatch.spec.findings import OUTCOME, Finding
 from boostwatch.spec.records import Problem
 from boostwatch.supervisor.measuring import Supervisor
@@ -95,7 +95,7 @@ def _test(
 def _is_bad(search: Search, match: Match) -> bool | None:
     """None where something else is wrong with the build, or the noise hides the answer."""
     last, metric = match.bouts[-1], search.finding.metric
-    if metric == OUTCOME and not last.base.problem:
+    if metric == OUTCOME and not last.base_problem:
         seen, sought = last.head.problem, search.match.bouts[-1].head.problem
         if seen is None or sought is None:
             return False

@@ -107,9 +107,10 @@ class _Play:
 
     def in_turns(self, pending: list[Match], keep: Callable[[Bout], None]) -> None:
         context, pending = self.context, list(pending)
+        spent_in_lanes = time.monotonic() - self.started
+        allowance = Allowance(self.started, context.budget, context.deadline, spent_in_lanes)
         for side in (self.base, self.head):
             side.expect([match.planned for match in pending])
-        allowance = Allowance(self.started, context.budget, context.deadline)
         while pending:
             match, now = min(pending, key=lambda match: match.claim), time.monotonic()
             left = allowance.left_for(match, pending, now)
@@ -118,7 +119,9 @@ class _Play:
                 continue
             context.listener.bout_started(match.planned, self.open_matches, self.matches, left)
             planned = match.planned.reseeded(len(match.bouts))
-            self._add(match, hold_bout(self.base, self.head, planned, match.timings), keep)
+            patience = allowance.patience_for(match)
+            bout = hold_bout(self.base, self.head, planned, match.timings, patience)
+            self._add(match, bout, keep)
             match.seconds += time.monotonic() - now
             if match.is_settled:
                 pending.remove(match)

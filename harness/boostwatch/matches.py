@@ -8,7 +8,7 @@ from boostwatch.judge.changes import is_evidence, is_open, judge_metric, limits_
 from boostwatch.judge.intervals import LOOKS
 from boostwatch.planning import PlannedCase
 from boostwatch.spec.findings import Bout, Finding
-from boostwatch.spec.metrics import Group, Rule
+from boostwatch.spec.metrics import Rule
 from boostwatch.spec.records import SHARED_GPU, Phase
 
 _SUSPECT_SHARE = 4
@@ -42,14 +42,14 @@ class Match:
         """BASE may fail now and then without ending the match."""
         if not self.bouts or self.bouts[-1].head.problem:
             return bool(self.bouts)
-        problems = [bout.base.problem for bout in self.bouts if bout.base.problem]
+        problems = [bout.base_problem for bout in self.bouts if bout.base_problem]
         is_chronic = len(problems) > max(len(self.bouts) // 2, 1)
         return is_chronic or any(problem.outcome == "skipped" for problem in problems)
 
     @property
     def last_failure(self) -> Bout:
         """Or the last bout, if nothing has failed."""
-        failures = [bout for bout in self.bouts if bout.base.problem or bout.head.problem]
+        failures = [bout for bout in self.bouts if bout.base_problem or bout.head.problem]
         return (failures or self.bouts)[-1]
 
     @property
@@ -85,7 +85,7 @@ class Match:
 
     @property
     def _unmeasured(self) -> Collection[str]:
-        has_been_tried = any(not (bout.base.problem or bout.head.problem) for bout in self.bouts)
+        has_been_tried = any(not (bout.base_problem or bout.head.problem) for bout in self.bouts)
         return () if has_been_tried else self.rules
 
     @property
@@ -107,21 +107,31 @@ class Match:
         return min(len(self.bouts), LOOKS[0]), self.seconds / (_SUSPECT_SHARE if is_suspect else 1)
 
     @property
-    def looks_worse(self) -> set[Group]:
-        """Where a metric in doubt is nearer the change that must be caught than its threshold."""
-        groups = set()
+    def looks_slower(self) -> bool:
+        """Whether a time in doubt is nearer the change that must be caught than its threshold."""
         for name, finding in self.verdicts.items():
-            if finding.verdict == "inconclusive":
-                whole = self.verdicts.get(self.rules[name].whole or "")
-                limits = limits_of(
-                    self.rules[name], finding.base or 1, whole.base if whole else None
-                )
+            if finding.verdict == "inconclusive" and self.rules[name].group == "time":
+                limits = limits_of(self.rules[name], finding.base or 1, None)
                 # A verdict dates from the last look, and the report will have every bout.
                 latest = judge_metric(name, self.evidence, self.rules, 1)
                 change = max(finding.ratio or 0, latest.ratio or 0) - 1
                 if change > (limits.tolerated + limits.excluded) / 2:
-                    groups.add(self.rules[name].group)
-        return groups
+                    return True
+        return False
+
+    @property
+    def is_too_noisy(self) -> bool:
+        """Whether it would count as not measured."""
+        return any(finding.exit_code == Exit.NOT_MEASURED for finding in self.verdicts.values())
+
+    @property
+    def is_alarming(self) -> bool:
+        """Whether a metric in doubt is over its threshold by half of its interval's reach."""
+        return any(
+            (finding.interval[0] + finding.ratio) / 2 > 1 + self.rules[name].threshold
+            for name, finding in self.verdicts.items()
+            if finding.verdict == "inconclusive" and finding.interval and finding.ratio
+        )
 
     def can_continue_with(self, bout: Bout) -> bool:
         """Whether a stored bout has the next seed, and says something of the builds."""

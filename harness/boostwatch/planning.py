@@ -36,6 +36,8 @@ class PlannedCase(Struct, frozen=True):
     rules: dict[str, Rule]
     known: tuple[KnownFailure, ...]
     is_optional: bool = False
+    spares_base: bool = False
+    """Whether a comparison leaves out BASE where HEAD passes."""
 
     @property
     def is_timed(self) -> bool:

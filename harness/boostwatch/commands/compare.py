@@ -8,6 +8,7 @@ from typing import TextIO
 
 from msgspec import structs
 
+from boostwatch.allowance import spared_among
 from boostwatch.builds.fitting import fitting_pins, with_pins
 from boostwatch.builds.specs import BuildSpec
 from boostwatch.commands.calling import (
@@ -51,7 +52,14 @@ class Contest:
             f"Comparing {sides[0].build.name} with {sides[1].build.name} "
             f"on {terminal.describe_devices(context.machine, devices)}"
         )
-        self.matches += map(Match.of, cases)
+        if spared := spared_among(cases):
+            context.listener.say(
+                f"Of {len(spared)} GPU cases without metrics, BASE runs only those that HEAD fails"
+            )
+        self.matches += (
+            Match.of(structs.replace(planned, spares_base=planned.case.id in spared))
+            for planned in cases
+        )
         return self.comparer
 
     def report(self, culprits: Sequence[Culprit] = ()) -> tuple[Exit, Document]:
@@ -59,7 +67,7 @@ class Contest:
         findings = [f for match in self.matches if comparer for f in comparer.findings(match)]
         played = [match for match in self.matches if match.bouts]
         # What BASE cannot run has been compared with nothing.
-        heads = [bout.head for match in played for bout in match.bouts if not bout.base.problem]
+        heads = [bout.head for match in played for bout in match.bouts if not bout.base_problem]
         code = combined([*frame.codes, exit_code(findings, heads)])
         if comparer:
             self._keep_faults(comparer, findings)

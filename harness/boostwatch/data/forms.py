@@ -83,8 +83,8 @@ def as_cudf(values: Any, kinds: Kinds) -> Any:
         if isinstance(kind, int):
             levels = cudf.CategoricalDtype(np.arange(kind, dtype=np.int32))
             series = series.astype("int32").astype(levels)
-        elif kind == "int":
-            series = series if (abs(numbers) >= 2**31).any() else series.astype("int32")
+        elif kind == "int":  # CuPy's `any` would take seconds to compile
+            series = series if (series.abs() >= 2**31).any() else series.astype("int32")
         elif kind != "float":
             series = series.astype(kind)
         columns[f"f{number}"] = series

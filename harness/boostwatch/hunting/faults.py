@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from boostwatch.hunting.space import Table
-from boostwatch.judge.outcomes import gist_of
+from boostwatch.spec.causes import gist_of
 from boostwatch.spec.records import Problem, Record
 
 _REFUSAL = re.compile(

@@ -8,10 +8,11 @@ from msgspec import structs
 
 from boostwatch.errors import Exit
 from boostwatch.judge.history import Baseline, find_baseline, summarise
-from boostwatch.judge.outcomes import describe, gist_of
+from boostwatch.judge.outcomes import describe
 from boostwatch.judge.summary import PastCase, Summary
 from boostwatch.judge.table import Rows, Table
 from boostwatch.spec.cases import Case, work_in
+from boostwatch.spec.causes import gist_of
 from boostwatch.spec.findings import OUTCOME, Finding, Judgement
 from boostwatch.spec.metrics import Rule
 from boostwatch.spec.records import Build, Record, Run

@@ -1,11 +1,11 @@
 """Verdicts on how cases ended, and the exit code."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from msgspec import structs
 
 from boostwatch.errors import Exit
+from boostwatch.spec.causes import gist_of
 from boostwatch.spec.findings import OUTCOME, Bout, Finding, Verdict
 from boostwatch.spec.known import KnownFailure
 from boostwatch.spec.records import Blame, Problem, Record
@@ -16,19 +16,10 @@ _CODES: dict[Blame, Exit] = {
     "machine": Exit.NOT_MEASURED,
     "nobody": Exit.PASSED,
 }
-_PARTICULARS = re.compile(
-    r" differ in .*|(?<=shape).*|`[^`]*`(?=\.$)|'[^']*'|\"[^\"]*\""
-    r"|\[[^\]]*\]|0x[0-9a-f]+|-?\b(nan|inf)\b|-?\d[\d.,e+-]*( ?([KMGTPE]i?)?B\b)?|/\S+"
-)
 
 
 def describe(problem: Problem) -> str:
     return f"{problem.outcome}{f' in {problem.phase}' if problem.phase else ''}: {problem.cause}"
-
-
-def gist_of(cause: str) -> str:
-    """Without the numbers, sizes, names and shapes that differ between sightings of one fault."""
-    return _PARTICULARS.sub(" ", cause.partition(" (ok in a fresh process")[0])[:120]
 
 
 def judge_outcome(
@@ -66,7 +57,7 @@ def judge_outcome(
 def judge_bout_outcome(
     bout: Bout, known: Sequence[KnownFailure], head_version: str, base_name: str
 ) -> Finding | None:
-    before, after = bout.base.problem, bout.head.problem
+    before, after = bout.base_problem, bout.head.problem
     found = judge_outcome(bout.head, known, head_version, None if before else base_name)
     case = bout.head.case.id
     if before and after and found and found.verdict == "regressed":

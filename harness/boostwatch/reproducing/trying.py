@@ -9,11 +9,11 @@ from pathlib import Path
 
 from boostwatch.builds.installing import Installation
 from boostwatch.builds.tools import run_kept
-from boostwatch.judge.outcomes import gist_of
 from boostwatch.reproducing.failures import is_of_its_invariant
 from boostwatch.reproducing.script import what_to_repeat
 from boostwatch.reproducing.sources import Subject
 from boostwatch.spec.cases import Work
+from boostwatch.spec.causes import gist_of
 from boostwatch.spec.records import Problem
 from boostwatch.supervisor.outcomes import memory_outcome, without_padding
 from boostwatch.worker.protocol import LOST_PEER

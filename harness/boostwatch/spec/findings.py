@@ -6,11 +6,12 @@ from typing import Literal
 from msgspec import Struct
 
 from boostwatch.errors import Exit
-from boostwatch.spec.records import Build, Machine, Outcome, Record, Run
+from boostwatch.spec.records import Build, Machine, Outcome, Problem, Record, Run
 
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
 OUTCOME = "outcome"
 """The metric of a finding about a failure, a skip or a vanished case."""
+_SPARED = Problem.skip("nobody", "HEAD passes, and there is no metric to compare")
 
 
 class Finding(Struct, frozen=True):
@@ -59,6 +60,15 @@ class Bout(Struct, frozen=True):
 
     base: Record
     head: Record
+
+    @classmethod
+    def sparing_base(cls, head: Record) -> "Bout":
+        return cls(Record(head.case, problem=_SPARED), head)
+
+    @property
+    def base_problem(self) -> Problem | None:
+        """Being spared is none."""
+        return None if self.base.problem == _SPARED else self.base.problem
 
 
 class Comparison(Struct, frozen=True):

@@ -30,8 +30,13 @@ _SHARED_MEMORY = 0.4
 
 
 def hold_bout(
-    base: Supervisor, head: Supervisor, planned: PlannedCase, timings: Sequence[Phase | None]
+    base: Supervisor,
+    head: Supervisor,
+    planned: PlannedCase,
+    timings: Sequence[Phase | None],
+    patience: float,
 ) -> Bout:
+    """`patience` is the share of the usual time for which noisy passes on a GPU go on."""
     gpus, work = planned.gpus_in(base.machine), planned.case.work
     room = psutil.virtual_memory().available, gpus[0].memory if gpus else 0
     can_share = work.engine == "local" and not work.device_budget
@@ -41,8 +46,13 @@ def hold_bout(
                 side.cluster.stop()
         if work.capacity:
             return Bout(base.measure_now(planned), head.measure_now(planned))
+        if planned.spares_base:
+            record = head.measure_now(planned)
+            if not record.problem:
+                return Bout.sparing_base(record)
+            return Bout(base.measure_now(planned), record)
         if can_share and planned.need.fits(*(int(size * _SHARED_MEMORY) for size in room)):
-            bout = _side_by_side(base, head, planned, timings)
+            bout = _side_by_side(base, head, planned, timings, patience * _NOISY_GPU_SECONDS)
             # The other worker's memory must not be what makes a case fail.
             if not {bout.base.outcome, bout.head.outcome} & {"host_oom", "device_oom"}:
                 return bout
@@ -50,7 +60,11 @@ def hold_bout(
 
 
 def _side_by_side(
-    base: Supervisor, head: Supervisor, planned: PlannedCase, timings: Sequence[Phase | None]
+    base: Supervisor,
+    head: Supervisor,
+    planned: PlannedCase,
+    timings: Sequence[Phase | None],
+    noisy_seconds: float,
 ) -> Bout:
     sittings = [Sitting(base, planned), Sitting(head, planned)]
     first, second = random.sample(sittings, 2)
@@ -61,7 +75,7 @@ def _side_by_side(
         second.profile()
         second.pause()
         for only in timings:
-            _take_turns(sittings, planned, only)
+            _take_turns(sittings, planned, only, noisy_seconds)
         # A fault that takes a few calls to show may be in both builds.
         if first.problem or second.problem:
             for sitting in sittings:
@@ -69,7 +83,9 @@ def _side_by_side(
     return Bout(*(sitting.record() for sitting in sittings))
 
 
-def _take_turns(sittings: list[Sitting], planned: PlannedCase, only: Phase | None) -> None:
+def _take_turns(
+    sittings: list[Sitting], planned: PlannedCase, only: Phase | None, noisy_seconds: float
+) -> None:
     fewest, most = (planned.samples, planned.samples) if planned.samples else _PAIRS
     enough = _SECONDS * (_ALONE_SHARE if only else 1)
     started = time.monotonic()
@@ -81,7 +97,7 @@ def _take_turns(sittings: list[Sitting], planned: PlannedCase, only: Phase | Non
             sitting.pause()
         seconds = time.monotonic() - started
         is_costly = planned.case.work.device == "cuda" and not only
-        wanted = _NOISY_GPU_SECONDS if is_costly and not _is_precise(sittings) else enough
+        wanted = max(noisy_seconds, enough) if is_costly and not _is_precise(sittings) else enough
         if seconds >= (wanted if pairs >= fewest else _SLOW_SECONDS) and not planned.samples:
             return
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from boostwatch.planning import PlannedCase
+from boostwatch.spec.findings import Bout
 from boostwatch.spec.records import Machine, Record
 from boostwatch.supervisor.measuring import Supervisor
 
@@ -55,8 +56,8 @@ class Lanes:
             for planned in _taken_from(groups):
                 is_late = time.monotonic() > deadline and planned is not cases[0]
                 if not (is_late or self.is_over.is_set()):
-                    for side, supervisor in crew.items():
-                        results.put((planned, side, supervisor.check(planned)))
+                    for side, record in _checked_by(crew, planned):
+                        results.put((planned, side, record))
 
         on_gpu, others = _parted(cases, self._teams[0][0].machine, len(self._teams[0]))
         lanes = []
@@ -104,6 +105,17 @@ def open_lanes(sides: Sequence[Supervisor], cases: Sequence[PlannedCase]) -> Ite
             for supervisor in supervisors:
                 supervisor.abort()
             raise
+
+
+def _checked_by(crew: dict[int, Supervisor], planned: PlannedCase) -> Iterator[tuple[int, Record]]:
+    """HEAD is the last side, and goes first."""
+    record = None
+    for side, supervisor in reversed(crew.items()):
+        if planned.spares_base and record and not record.problem:
+            record = Bout.sparing_base(record).base
+        else:
+            record = supervisor.check(planned)
+        yield side, record
 
 
 def _parted(

@@ -12,6 +12,7 @@ from boostwatch.planning import PlannedCase, missing_software
 from boostwatch.sizing.room import free_host_memory, room_now
 from boostwatch.sizing.search import find_capacity
 from boostwatch.spec.cases import Device, Work
+from boostwatch.spec.causes import gist_of, only_after_others
 from boostwatch.spec.records import (
     Attempt,
     Build,
@@ -21,6 +22,7 @@ from boostwatch.spec.records import (
     Record,
 )
 from boostwatch.supervisor.clusters import OwnCluster
+from boostwatch.supervisor.outcomes import is_plain_error
 from boostwatch.supervisor.processes import Template, Worker
 from boostwatch.supervisor.sitting import Sitting
 from boostwatch.supervisor.turns import sole_use
@@ -29,7 +31,6 @@ from boostwatch.worker.protocol import ClusterAccess, ProblemError, Time
 
 DEFAULT_SAMPLING = Time(fewest=5, most=100, seconds=0.5)
 _MEMORY_SHARE = 0.95
-_ONLY_AFTER_OTHERS = "ok in a fresh process: the fault is rare, or an earlier case left it"
 
 
 class Supervisor:
@@ -47,6 +48,8 @@ class Supervisor:
         self._is_aborted = False
         self._idle: tuple[Worker, Device] | None = None
         self._preloaded: set[tuple[str, ...]] = set()
+        self._own_errors: set[str] = set()
+        """The gists of those that a fresh worker has raised, so no earlier case caused them."""
 
     def twin(self) -> "Supervisor":
         return Supervisor(self.installation, self.machine, self._say, self.scheduler)
@@ -129,13 +132,21 @@ class Supervisor:
         return sitting.record()
 
     def check(self, planned: PlannedCase) -> Record:
-        """As `measure_now`, but a worker serves case after case until one raises, dies or hangs."""
+        """As `measure_now`, but a worker serves case after case until one may have spoilt it."""
         if not planned.can_share_a_worker or self.obstacle(planned):
             return self.measure_now(planned)
         device, used = planned.case.work.device, None
         if self._idle and self._idle[1] == device:
             (used, _), self._idle = self._idle, None
-        sitting = Sitting(self, planned, survives=("wrong", "skipped"))
+
+        def survives(problem: Problem) -> bool:
+            if not is_plain_error(problem):
+                return problem.outcome in ("wrong", "skipped")
+            if not used:
+                self._own_errors.add(gist_of(problem.cause))
+            return gist_of(problem.cause) in self._own_errors
+
+        sitting = Sitting(self, planned, survives)
         try:
             sitting.profile(used)
             worker = sitting.release()
@@ -147,7 +158,7 @@ class Supervisor:
         again = self.check(planned)
         if again.problem or record.outcome.endswith("_oom"):
             return again
-        cause = f"{record.problem.cause} ({_ONLY_AFTER_OTHERS})"
+        cause = only_after_others(record.problem.cause)
         return msgspec.structs.replace(
             record, problem=msgspec.structs.replace(record.problem, cause=cause)
         )

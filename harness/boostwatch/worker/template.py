@@ -125,8 +125,9 @@ def _work(connection: Connection, beacon: Beacon, scratch: Path) -> None:
         linux.volunteer_for_oom_kill()
         gc.enable()
         while True:
+            message = receive(connection)
             try:
-                match receive(connection):
+                match message:
                     case Profile() as request if request.work.probe:
                         send(connection, Measured(probe(request, beacon)))
                     case Profile() as request:
@@ -134,8 +135,8 @@ def _work(connection: Connection, beacon: Beacon, scratch: Path) -> None:
                         send(connection, Measured(trial.profile(), trial.timelines))
                     case Time() as timing:
                         send(connection, Measured(trial.time(timing)))
-            except ProblemError as error:
-                send(connection, Refused(error.problem))
+            except BaseException as error:  # the supervisor decides whether it goes on
+                send(connection, _describe(error))
     except BaseException as error:
         send(connection, _describe(error))
 
