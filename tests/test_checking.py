@@ -12,9 +12,11 @@ from test_suite import SERVER, plan
 
 NOTE = "import os; open({log!r}, 'a').write(f'{{os.getpid()}} ')\n"
 POISON = """
-if rounds == 4 or 'SPOILT' in os.environ:
+if 'SPOILT' in os.environ:
+    {harm}
+if rounds == 4:
     os.environ['SPOILT'] = '1'
-    raise ValueError('cudaErrorIllegalAddress')
+    raise ValueError('stuck')
 """
 
 
@@ -23,24 +25,26 @@ def check(tmp_path, fault, benches):
     build = inject(tmp_path / "build", {None: NOTE.format(log=str(log)) + fault})
     suite = write_suite(tmp_path, benches, samples=0, threads=1)
     done = boostwatch(tmp_path, "run", suite, "--xgboost", build, "--json")
-    outcomes = [(case["name"], case["outcome"]) for case in done.document["cases"]]
-    return outcomes, len(set(log.read_text().split())), done
+    outcomes = {(case["name"], case["outcome"]) for case in done.document["cases"]}
+    return outcomes, len(set(log.read_text().split()))
 
 
-def test_an_error_that_many_cases_raise_is_confirmed_once(tmp_path):
-    seeds = {"seed": list(range(10))}
-    benches = {"before": seeds, "fails": seeds | {"rounds": 4}, "after": seeds}
-    fault = "assert rounds != 4, f'no use for {rows} rows'"
-    outcomes, workers, done = check(tmp_path, fault, benches)
-    assert set(outcomes) == {("before", "ok"), ("fails", "error"), ("after", "ok")}
-    assert "fresh process" not in done.stdout
-    assert workers <= 2
+def test_an_error_costs_one_fresh_worker(tmp_path):
+    benches = {f"{n}": {"seed": n, "rounds": 4 if n % 5 == 2 else 3} for n in range(20)}
+    outcomes, workers = check(tmp_path, "assert rounds != 4", benches)
+    assert outcomes == {
+        (name, "error" if keys["rounds"] == 4 else "ok") for name, keys in benches.items()
+    }
+    assert workers == 5
 
 
-def test_an_error_of_cuda_s_reaches_no_later_case(tmp_path):
+@pytest.mark.parametrize(
+    "harm", ["raise ValueError('stuck')", "os.abort()", "booster = booster[:1]"]
+)
+def test_what_an_error_leaves_behind_fails_no_other_case(tmp_path, harm):
     benches = {"fails": {"seed": [0, 1], "rounds": 4}, "after": {"seed": list(range(20))}}
-    outcomes, _, _ = check(tmp_path, POISON, benches)
-    assert set(outcomes) == {("fails", "error"), ("after", "ok")}
+    outcomes, _ = check(tmp_path, POISON.format(harm=harm), benches)
+    assert outcomes == {("fails", "error"), ("after", "ok")}
 
 
 def test_base_is_spared_only_many_gpu_cases_without_metrics(tmp_path):
@@ -73,3 +77,6 @@ def test_a_spared_base_runs_what_head_fails(tmp_path, monkeypatch, passing):
     verdicts = {f["case"].partition("[")[0]: f["verdict"] for f in done.document["findings"]}
     assert verdicts == {"new": "regressed", "old": "unchanged"}
     assert api.compare(base, head, only="passes", **options).exit_code == 0
+    if passing == 2:
+        (base / "xgboost" / "__init__.py").write_text("raise ImportError('broken')")
+        assert api.compare(base, head, only="passes", **options).exit_code == 3

@@ -99,45 +99,51 @@ def test_only_a_likely_slowdown_outlasts_the_default_budget(planned, ratios, lim
     ("device", "untimed", "first_round", "bouts", "end"),
     [
         ("cuda", 300, 60, 4, 480),
-        ("cuda", 300, 60, 3, 660),
         ("cuda", 100, 60, 6, 460),
         ("cuda", 0, 200, 6, 1200),
         ("cpu", 300, 60, 6, 660),
     ],
 )
-def test_untimed_cases_keep_a_gpu_past_8_minutes_only_for_4_bouts(
+def test_untimed_cases_keep_a_gpu_past_8_minutes_for_no_small_doubt(
     tmp_path, device, untimed, first_round, bouts, end
 ):
     [planned] = plan(tmp_path, SERVER, device=device)
     record = Record(planned.case, 1, {})
-    match = Match(planned, planned.rules, [Bout(record, record)] * bouts, seconds=first_round)
+    match = Match(planned, {}, [Bout(record, record)] * bouts, seconds=first_round)
     now = untimed + first_round
     assert now + Allowance(0).left_for(match, [match], now) == end
 
 
 @pytest.mark.parametrize("metric", ["train_time", "loss"])
 @pytest.mark.parametrize(
-    ("ratio", "noise", "end", "patience"),
+    ("ratio", "noise", "bouts", "end", "patience"),
     [
-        (1, 0.05, 480, 0.375),
-        (1.04, 0.05, 480, 0.375),
-        (1.1, 0.05, 560, 1),
-        (1, 0.3, 660, 0.375),
-        (2, 0.1, 660, 1),
+        (1, 0.05, 6, 480, 0.375),
+        (1.04, 0.05, 6, 480, 0.375),
+        (1.1, 0.05, 6, 660, 1),
+        (1.1, 0.05, 12, 560, 1),
+        (1, 0.3, 6, 660, 0.375),
+        (1, 0.001, 3, 660, 0.375),
     ],
 )
 def test_a_likely_regression_or_a_wide_doubt_keeps_a_gpu_longer(
-    tmp_path, metric, ratio, noise, end, patience
+    tmp_path, metric, ratio, noise, bouts, end, patience
 ):
     [planned] = plan(tmp_path, SERVER, device="cuda")
     match = Match(planned, planned.rules, seconds=60)
-    for scatter in (1 - noise, 1 + noise) * 3:
+    for scatter in ((1 - noise, 1 + noise) * bouts)[:bouts]:
         values = 0.1, 0.1 * ratio * scatter
         match.add(Bout(*(Record(planned.case, 1, {metric: Metric.of([v])}) for v in values)), 900)
-    assert match.verdicts[metric].verdict == "inconclusive"
+    assert not match.is_settled
     allowance = Allowance(0, spent_in_lanes=300)
     assert 360 + allowance.left_for(match, [match], 360) == end
     assert allowance.patience_for(match) == patience
+
+
+def test_a_spared_bout_is_recalled_only_where_base_may_be_spared(planned):
+    bout = Bout.sparing_base(Record(planned.case))
+    assert Match.of(structs.replace(planned, spares_base=True)).can_continue_with(bout)
+    assert not Match.of(planned).can_continue_with(bout)
 
 
 def verdicts(planned, ratio, runs, cases=10, **options):

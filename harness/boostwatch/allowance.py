@@ -14,7 +14,8 @@ BUDGET_ROUNDS = 6, 12
 them: the first number in any event, and the second while the whole stays within LONG_BUDGET."""
 GPU_BUDGET, GPU_OVERTIME = 480.0, 80.0
 """A GPU is dear, so untimed cases push the end past the first only for a case that would count as
-not measured. A likely regression gets the second on top."""
+not measured. A likely regression gets the second on top, and in any event _BOUTS_TO_PROVE it."""
+_BOUTS_TO_PROVE = LOOKS[3]
 _MOST_CHECKS_ON_BOTH = 200
 
 
@@ -24,7 +25,7 @@ def spared_among(cases: Sequence[PlannedCase]) -> set[str]:
         planned.case.id
         for planned in cases
         if (work := planned.case.work).device == "cuda" and work.engine == "local"
-        if not (planned.rules or planned.skip)
+        if not planned.rules
     }
     return checks if len(checks) > _MOST_CHECKS_ON_BOTH else set()
 
@@ -59,7 +60,8 @@ class Allowance:
             if any(other.planned.case.work.device == "cuda" for other in pending):
                 self._gpu_end = self.started + max(GPU_BUDGET, BUDGET_ROUNDS[0] * first_round)
         end = self._default_end
-        if len(match.bouts) >= LOOKS[0] and not match.is_too_noisy:
+        is_owed_bouts = match.is_alarming and len(match.bouts) < _BOUTS_TO_PROVE
+        if not (is_owed_bouts or match.is_unmeasured):
             end = min(end, self._gpu_end + GPU_OVERTIME * match.is_alarming)
         # On a noisy machine, a likely slowdown must not pass for want of more bouts.
         if match.looks_slower:

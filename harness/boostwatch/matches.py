@@ -120,9 +120,12 @@ class Match:
         return False
 
     @property
-    def is_too_noisy(self) -> bool:
-        """Whether it would count as not measured."""
-        return any(finding.exit_code == Exit.NOT_MEASURED for finding in self.verdicts.values())
+    def is_unmeasured(self) -> bool:
+        """Whether stopping now would leave a metric with too few bouts, or far too wide a doubt."""
+        return any(
+            name not in self.verdicts or self.verdicts[name].exit_code == Exit.NOT_MEASURED
+            for name in self.doubts
+        )
 
     @property
     def is_alarming(self) -> bool:
@@ -135,10 +138,12 @@ class Match:
 
     def can_continue_with(self, bout: Bout) -> bool:
         """Whether a stored bout has the next seed, and says something of the builds."""
+        is_spared = self.planned.spares_base and not bout.base_problem
+        sides = [bout.head] if is_spared else [bout.base, bout.head]
         return (
             not self.has_failed
             and bout.head.case == self.planned.reseeded(len(self.bouts)).case
-            and all(side.stands_under(self.planned.limits) for side in (bout.base, bout.head))
+            and all(side.stands_under(self.planned.limits) for side in sides)
         )
 
     def add(self, bout: Bout, cases: int) -> None:

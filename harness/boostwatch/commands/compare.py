@@ -52,7 +52,7 @@ class Contest:
             f"Comparing {sides[0].build.name} with {sides[1].build.name} "
             f"on {terminal.describe_devices(context.machine, devices)}"
         )
-        if spared := spared_among(cases):
+        if spared := spared_among([p for p in cases if not sides[0].obstacle(p)]):
             context.listener.say(
                 f"Of {len(spared)} GPU cases without metrics, BASE runs only those that HEAD fails"
             )

@@ -84,7 +84,7 @@ def as_cudf(values: Any, kinds: Kinds) -> Any:
             levels = cudf.CategoricalDtype(np.arange(kind, dtype=np.int32))
             series = series.astype("int32").astype(levels)
         elif kind == "int":  # CuPy's `any` would take seconds to compile
-            series = series if (series.abs() >= 2**31).any() else series.astype("int32")
+            series = series if (series.abs() >= 2.0**31).any() else series.astype("int32")
         elif kind != "float":
             series = series.astype(kind)
         columns[f"f{number}"] = series

@@ -12,17 +12,17 @@ from boostwatch.planning import PlannedCase, missing_software
 from boostwatch.sizing.room import free_host_memory, room_now
 from boostwatch.sizing.search import find_capacity
 from boostwatch.spec.cases import Device, Work
-from boostwatch.spec.causes import gist_of, only_after_others
+from boostwatch.spec.causes import only_after_others
 from boostwatch.spec.records import (
     Attempt,
     Build,
     Gpu,
     Machine,
+    Outcome,
     Problem,
     Record,
 )
 from boostwatch.supervisor.clusters import OwnCluster
-from boostwatch.supervisor.outcomes import is_plain_error
 from boostwatch.supervisor.processes import Template, Worker
 from boostwatch.supervisor.sitting import Sitting
 from boostwatch.supervisor.turns import sole_use
@@ -48,8 +48,7 @@ class Supervisor:
         self._is_aborted = False
         self._idle: tuple[Worker, Device] | None = None
         self._preloaded: set[tuple[str, ...]] = set()
-        self._own_errors: set[str] = set()
-        """The gists of those that a fresh worker has raised, so no earlier case caused them."""
+        self._has_just_raised = False
 
     def twin(self) -> "Supervisor":
         return Supervisor(self.installation, self.machine, self._say, self.scheduler)
@@ -132,20 +131,17 @@ class Supervisor:
         return sitting.record()
 
     def check(self, planned: PlannedCase) -> Record:
-        """As `measure_now`, but a worker serves case after case until one may have spoilt it."""
+        """As `measure_now`, but a worker serves many cases. A fresh one confirms a fault."""
         if not planned.can_share_a_worker or self.obstacle(planned):
             return self.measure_now(planned)
         device, used = planned.case.work.device, None
         if self._idle and self._idle[1] == device:
             (used, _), self._idle = self._idle, None
-
-        def survives(problem: Problem) -> bool:
-            if not is_plain_error(problem):
-                return problem.outcome in ("wrong", "skipped")
-            if not used:
-                self._own_errors.add(gist_of(problem.cause))
-            return gist_of(problem.cause) in self._own_errors
-
+        # A worker that has raised gets the next case, as opening CUDA takes long, but on trial.
+        is_on_trial = bool(used) and self._has_just_raised
+        survives: list[Outcome] = ["skipped"]
+        if not is_on_trial:
+            survives += ["wrong"] if used else ["wrong", "error"]
         sitting = Sitting(self, planned, survives)
         try:
             sitting.profile(used)
@@ -153,10 +149,12 @@ class Supervisor:
         finally:
             sitting.close()
         self._idle, record = (worker, device) if worker else None, sitting.record()
+        if record.outcome != "skipped":
+            self._has_just_raised = record.outcome == "error"
         if worker or not used or not record.problem:
             return record
         again = self.check(planned)
-        if again.problem or record.outcome.endswith("_oom"):
+        if again.problem or is_on_trial or record.outcome.endswith("_oom"):
             return again
         cause = only_after_others(record.problem.cause)
         return msgspec.structs.replace(

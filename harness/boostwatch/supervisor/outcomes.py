@@ -44,7 +44,6 @@ _BAD_PARAMETER = re.compile(
     r"|Unknown (objective|metric|gbm|tree updater|linear updater)|Some trailing characters"
     r"|[Ll]abels? must be"
 )
-_CUDA_ERROR = re.compile(r"cuda\w* ?error", re.IGNORECASE)
 _SOURCE_PREFIX = re.compile(r"\[\d\d:\d\d:\d\d\] (\S+:\d+: )?")
 # Python's and XGBoost's stack dumps, and warnings, say where rather than what.
 _NOISE = re.compile(
@@ -70,12 +69,6 @@ def from_exception(raised: Raised, phase: Phase) -> Problem:
         # Even from inside XGBoost it may be a wrong call. Only another build can show otherwise.
         blame, cause = "suite" if outcome == "error" else "xgboost", f"{cause} ({raised.place})"
     return Problem(outcome, blame, cause, phase, _tail(raised.traceback))
-
-
-def is_plain_error(problem: Problem) -> bool:
-    """After one of CUDA's, every later call of that process may fail in the same words."""
-    is_raised = problem.outcome == "error" and problem.blame != "machine"
-    return is_raised and not _CUDA_ERROR.search(problem.cause + problem.log)
 
 
 def from_refusal(problem: Problem) -> Problem:

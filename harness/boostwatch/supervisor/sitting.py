@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -15,6 +15,7 @@ from boostwatch.spec.cases import Engine
 from boostwatch.spec.records import (
     SHARED_GPU,
     Metric,
+    Outcome,
     Problem,
     Record,
     Samples,
@@ -32,10 +33,7 @@ class Sitting:
     """One worker's measurements of one case. After a problem, its steps do nothing."""
 
     def __init__(
-        self,
-        supervisor: "Supervisor",
-        planned: PlannedCase,
-        survives: Callable[[Problem], bool] = lambda problem: False,
+        self, supervisor: "Supervisor", planned: PlannedCase, survives: Collection[Outcome] = ()
     ) -> None:
         """The worker is ended by any problem but those that it `survives`."""
         self._survives = survives
@@ -124,7 +122,7 @@ class Sitting:
                 self.problem = _on_a_user_s_cluster(
                     self.problem, self._supervisor.scheduler, engine
                 )
-            if not self._survives(self.problem):
+            if self.problem.outcome not in self._survives:
                 self.close()
 
     def _look_for_company(self, has_started: bool = True) -> None:
