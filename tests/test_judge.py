@@ -120,8 +120,7 @@ def test_untimed_cases_keep_a_gpu_past_8_minutes_for_no_small_doubt(
     [
         (1, 0.05, 6, 480, 0.375),
         (1.04, 0.05, 6, 480, 0.375),
-        (1.1, 0.05, 6, 660, 1),
-        (1.1, 0.05, 12, 560, 1),
+        (1.1, 0.05, 6, 570, 1),
         (1, 0.3, 6, 660, 0.375),
         (1, 0.001, 3, 660, 0.375),
     ],
@@ -137,7 +136,9 @@ def test_a_likely_regression_or_a_wide_doubt_keeps_a_gpu_longer(
     assert not match.is_settled
     allowance = Allowance(0, spent_in_lanes=300)
     assert 360 + allowance.left_for(match, [match], 360) == end
-    assert allowance.patience_for(match) == patience
+    assert allowance.patience_for(match) == (patience if metric == "train_time" else 0.375)
+    if end == 570:  # the overtime is not lost where the first bouts end late
+        assert Allowance(0).left_for(match, [match], 540) == 90
 
 
 def test_a_spared_bout_is_recalled_only_where_base_may_be_spared(planned):

@@ -12,10 +12,9 @@ LEAST_BUDGET, LONG_BUDGET = 120.0, 420.0
 BUDGET_ROUNDS = 6, 12
 """Without a budget, the cases that one bout leaves open get up to so many times as long as it took
 them: the first number in any event, and the second while the whole stays within LONG_BUDGET."""
-GPU_BUDGET, GPU_OVERTIME = 480.0, 80.0
+GPU_BUDGET, GPU_OVERTIME = 480.0, 90.0
 """A GPU is dear, so untimed cases push the end past the first only for a case that would count as
-not measured. A likely regression gets the second on top, and in any event _BOUTS_TO_PROVE it."""
-_BOUTS_TO_PROVE = LOOKS[3]
+not measured. Likely regressions get the second, once the other cases have stopped."""
 _MOST_CHECKS_ON_BOTH = 200
 
 
@@ -41,10 +40,13 @@ class Allowance:
     spent_in_lanes: float = 0.0
     _default_end: float | None = None
     _gpu_end: float = math.inf
+    _all_judged: float = math.inf
 
     def patience_for(self, match: Match) -> float:
         """With less time left, shorter bouts let every case have enough of them for a verdict."""
-        return 1 if match.is_alarming else 1 - self.spent_in_lanes / (self.budget or GPU_BUDGET)
+        if "train_time" in match.alarms:
+            return 1
+        return 1 - self.spent_in_lanes / (self.budget or GPU_BUDGET)
 
     def left_for(self, match: Match, pending: Sequence[Match], now: float) -> float | None:
         """In seconds. Without a budget, that is unknown until every case has had a bout."""
@@ -60,9 +62,11 @@ class Allowance:
             if any(other.planned.case.work.device == "cuda" for other in pending):
                 self._gpu_end = self.started + max(GPU_BUDGET, BUDGET_ROUNDS[0] * first_round)
         end = self._default_end
-        is_owed_bouts = match.is_alarming and len(match.bouts) < _BOUTS_TO_PROVE
-        if not (is_owed_bouts or match.is_unmeasured):
-            end = min(end, self._gpu_end + GPU_OVERTIME * match.is_alarming)
+        if all(len(other.bouts) >= LOOKS[0] for other in pending):
+            self._all_judged = min(self._all_judged, now)
+        if not match.is_unmeasured:
+            overtime = max(self._gpu_end, self._all_judged) + GPU_OVERTIME
+            end = min(end, overtime if match.alarms else self._gpu_end)
         # On a noisy machine, a likely slowdown must not pass for want of more bouts.
         if match.looks_slower:
             end = max(end, min(longest, (self.started + self.deadline) / 2))

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -24,13 +24,18 @@ from boostwatch.supervisor.measuring import Supervisor
 _MOST_ROUNDS_IN_LANES = LOOKS[6]
 
 
+def count_judged(cases: Iterable[PlannedCase]) -> int:
+    """Only a case with a metric can raise a false alarm."""
+    return sum(bool(planned.rules) for planned in cases)
+
+
 class Comparer:
     def __init__(self, context: Context, base: Supervisor, head: Supervisor) -> None:
         self._context, self.base, self.head = context, base, head
 
     def play(self, matches: Sequence[Match], cases: int | None = None) -> None:
-        """`cases` is the size of the suite that shares the false alarm rate, if it is larger."""
-        context, cases = self._context, cases or len(matches)
+        """`cases` share the false alarm rate, if they are more than these."""
+        context, cases = self._context, cases or count_judged(m.planned for m in matches)
         pending = sorted((m for m in matches if not m.is_settled), key=lambda m: m.planned.turn)
         if not pending:
             return
@@ -63,10 +68,11 @@ class Comparer:
             Comparison, Bout, lambda c: (c.base.identity, c.head.identity, c.machine.kind) == wanted
         )
         by_id = {match.planned.case.id: match for match in matches}
+        cases = count_judged(match.planned for match in matches)
         for _, bouts in reversed(list(stored)):
             for bout in bouts:
                 if (match := by_id.get(bout.head.case.id)) and match.can_continue_with(bout):
-                    match.add(bout, len(matches))
+                    match.add(bout, cases)
 
     def findings(self, match: Match) -> list[Finding]:
         if not match.bouts:

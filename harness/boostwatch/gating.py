@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import msgspec
 
 from boostwatch.builds.again import keep
-from boostwatch.comparing import Comparer
+from boostwatch.comparing import Comparer, count_judged
 from boostwatch.context import Context
 from boostwatch.endings import Endings
 from boostwatch.errors import BoostwatchError, Exit
@@ -77,7 +77,7 @@ class Gate:
         for suspect in (suspect for planned in cases for suspect in self._suspects(planned)):
             by_build[suspect.baseline.run.build.identity].append(suspect)
         for suspects in by_build.values():
-            findings += self._confirm(suspects, len(suite))
+            findings += self._confirm(suspects, count_judged(suite))
         for planned in cases:
             self._repeat_late_failure(planned)
         findings += endings.late.values()

@@ -128,13 +128,14 @@ class Match:
         )
 
     @property
-    def is_alarming(self) -> bool:
-        """Whether a metric in doubt is over its threshold by half of its interval's reach."""
-        return any(
-            (finding.interval[0] + finding.ratio) / 2 > 1 + self.rules[name].threshold
+    def alarms(self) -> list[str]:
+        """The metrics in doubt that are over their thresholds by half of their intervals' reach."""
+        return [
+            name
             for name, finding in self.verdicts.items()
             if finding.verdict == "inconclusive" and finding.interval and finding.ratio
-        )
+            if (finding.interval[0] + finding.ratio) / 2 > 1 + self.rules[name].threshold
+        ]
 
     def can_continue_with(self, bout: Bout) -> bool:
         """Whether a stored bout has the next seed, and says something of the builds."""

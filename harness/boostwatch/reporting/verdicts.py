@@ -18,6 +18,7 @@ from boostwatch.spec.metrics import RULES
 from boostwatch.units import format_change
 
 _RULES = RULES["cuda"]
+_MOST_UNTIMED_ROWS = 20
 _MARKS = {
     "regressed": ("!", "bold red"),
     "inconclusive": ("?", "yellow"),
@@ -38,6 +39,10 @@ _COLOURS = {Exit.PASSED: "green", Exit.FAILED: "red", Exit.BAD_INPUT: "red"}
 
 def print_comparison(console: Console, matches: Sequence[Match]) -> None:
     judged = [match for match in matches if match.verdicts and not match.bouts[-1].head.problem]
+    untimed = [match for match in judged if not match.planned.is_timed]
+    if len(untimed) > _MOST_UNTIMED_ROWS:
+        say(console, f"The loss of {len(untimed)} untimed cases was judged; its changes follow")
+        judged = [match for match in judged if match.planned.is_timed]
     shown = [name for name in _COLUMNS if any(name in match.verdicts for match in judged)]
     rows: list[tuple[Case, Cells]] = [
         (m.planned.case, [*(_change_cell(m.verdicts.get(n)) for n in shown), str(len(m.bouts))])
