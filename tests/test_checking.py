@@ -1,10 +1,16 @@
-"""Many untimed cases: which of them get a fresh worker, and which run on BASE."""
+"""Many untimed cases: which get a fresh worker, which run on BASE, and which get a row."""
 
 import pytest
+from rich.console import Console
 
 import boostwatch as api
 from boostwatch import allowance
 from boostwatch.commands import compare
+from boostwatch.comparing import count_judged
+from boostwatch.matches import Match
+from boostwatch.reporting.verdicts import print_comparison
+from boostwatch.spec.findings import Bout
+from boostwatch.spec.records import Metric, Record
 from boostwatch.supervisor import lanes
 from driving import boostwatch, write_suite
 from injection import inject
@@ -80,3 +86,21 @@ def test_a_spared_base_runs_what_head_fails(tmp_path, monkeypatch, passing):
     if passing == 2:
         (base / "xgboost" / "__init__.py").write_text("raise ImportError('broken')")
         assert api.compare(base, head, only="passes", **options).exit_code == 3
+
+
+def test_only_cases_with_metrics_share_the_false_alarm_rate(tmp_path):
+    checks = plan(tmp_path, samples=0, seed=[0, 1, 2])
+    losses = plan(tmp_path, samples=0, thresholds={"loss": "1%"})
+    assert count_judged([*checks, *losses, *plan(tmp_path)]) == 2
+
+
+@pytest.mark.parametrize(("count", "rows"), [(20, 20), (21, 0)])
+def test_many_untimed_cases_stay_out_of_the_table(tmp_path, count, rows):
+    cases = plan(tmp_path, samples=0, seed=[*range(count)], thresholds={"loss": "1%"})
+    matches, console = [*map(Match.of, cases)], Console(record=True)
+    for match in matches * 4:
+        record = Record(match.planned.case, 1, {"loss": Metric.of([0.5])})
+        match.add(Bout(record, record), count)
+    print_comparison(console, matches)
+    text = console.export_text()
+    assert (text.count("seed="), "21 untimed cases" in text) == (rows, not rows)
