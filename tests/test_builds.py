@@ -39,6 +39,7 @@ def wheels(tmp_path_factory):
         yield folder
 
 
+@pytest.mark.slow
 def test_release_requirement_and_wheel_are_installed_once_and_apart(tmp_path, wheels):
     builds = ["9.0.0", "xgboost < 9.1.1", wheels / "xgboost-9.1.0-py3-none-any.whl"]
     arguments = [word for build in builds for word in ("--xgboost", build)]

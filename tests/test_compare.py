@@ -93,6 +93,7 @@ def test_failures_that_are_known_mended_or_in_both_builds(compared):
     assert "once" in improved["mended", "outcome"]["reason"]
 
 
+@pytest.mark.slow
 def test_builds_take_turns_in_several_fresh_processes(tmp_path):
     log = tmp_path / "log"
     note = "import os; rows > 512 and open({!r}, 'ab', buffering=0).write(b'{}%d ' % os.getpid())"

@@ -73,6 +73,7 @@ def test_cluster_is_reused_until_a_fault_and_ends_with_the_run(faulty):
     assert not any(map(is_running, set().union(*pids.values())))
 
 
+@pytest.mark.slow
 def test_workers_without_rows_join_the_collective(tmp_path):
     benches = {
         "few": {"rows": [1, 2], "matrix": ["plain", "quantile", "external"]},
@@ -86,6 +87,7 @@ def test_workers_without_rows_join_the_collective(tmp_path):
     assert {case["metrics"]["world_size"]["value"] for case in done.document["cases"]} == {3}
 
 
+@pytest.mark.slow
 def test_partitions_that_xgboost_drops_make_the_case_wrong(tmp_path):
     drop = """
 from .dask import DaskDMatrix as _Matrix

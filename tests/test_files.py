@@ -318,6 +318,7 @@ def test_an_export_reads_back(tmp_path, format):
 
 
 @pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.slow
 def test_files_train_alike_in_every_container_and_engine(frame, save, tmp_path, device):
     source = {"path": str(save(frame.assign(w=frame["id"] % 3))), "label": "y", "weight": "w"}
     source |= {"drop": ["id", "query"]}

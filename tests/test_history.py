@@ -151,6 +151,7 @@ def test_baseline_is_had_again_after_a_patch_of_python_only(first_night):
     assert [other.can_stand_for(stored) for other in later] == [True, False]
 
 
+@pytest.mark.slow
 def test_slower_host_raises_no_alarm(tmp_path, first_night):
     keep(tmp_path, first_night)
     old, new = first_night.run.build.spec, sleeping(tmp_path, "new", 0.05)
@@ -231,6 +232,7 @@ def test_resuming_changes_no_verdict(tmp_path, first_night):
     assert [night(tmp_path, bad, *options).code for options in (["--resume"], [])] == [0, 0]
 
 
+@pytest.mark.slow
 def test_vanished_case_and_new_skip_fail_until_accepted(tmp_path):
     benches = {"kept": {}, "gone": {"rows": 100}, "paged": {"matrix": "external"}}
     assert run(tmp_path, benches, thresholds=LOOSE).code == 0

@@ -43,6 +43,7 @@ def test_a_fault_is_traced_to_its_wheel_and_stays_red_when_its_case_is_cut(tmp_p
     assert "breaks: cut by the budget" in hurried.stderr
 
 
+@pytest.mark.slow
 def test_a_shard_measures_its_part_and_misses_no_other(tmp_path):
     suite = write_suite(tmp_path, {"a": {}, "d": {"rounds": 4}}, samples=0)
     nights = [nightly(tmp_path, suite, "--shard", f"{n}/2") for n in (1, 2)]

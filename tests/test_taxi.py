@@ -162,6 +162,7 @@ def test_every_public_layout(frames):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=RAPIDS)])
+@pytest.mark.slow
 def test_a_case_measures_etl_and_learns_the_fare(tmp_path, device):
     bench = {"dataset": {"trips": 5000}, "rows": 20_000, "cols": None, "holdout_rows": None}
     bench |= {"devices": 2 if device == "cpu" else 1, "partitions": 3, "rounds": 20}
