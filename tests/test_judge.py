@@ -134,6 +134,7 @@ def test_a_likely_regression_or_a_wide_doubt_keeps_a_gpu_longer(
         values = 0.1, 0.1 * ratio * scatter
         match.add(Bout(*(Record(planned.case, 1, {metric: Metric.of([v])}) for v in values)), 900)
     assert not match.is_settled
+    assert bouts < 4 or match.verdicts[metric].verdict == "inconclusive"
     allowance = Allowance(0, spent_in_lanes=300)
     assert 360 + allowance.left_for(match, [match], 360) == end
     assert allowance.patience_for(match) == (patience if metric == "train_time" else 0.375)

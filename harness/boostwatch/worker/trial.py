@@ -43,9 +43,9 @@ class Trial:
         if self._is_timed or work.checks_memory:
             values, predictions = self._watched_pass()
         else:
-            if (
-                parameters := digest([work.device, work.reseeded(-work.seed).params])
-            ) not in _ACCEPTED:
+            # Without the seed, or every bout would rehearse again.
+            parameters = digest([work.device, work.reseeded(-work.seed).params])
+            if parameters not in _ACCEPTED:
                 self._rehearse(warm_up=False)
                 _ACCEPTED.add(parameters)
             team.load(work)
