@@ -191,5 +191,8 @@ def test_bisect_names_the_first_bad_commit_of_each_finding_and_reuses_its_work(t
     assert again.document["culprits"] == done.document["culprits"]
     assert set(tmp_path.glob("results/*.comparison.jsonl")) == stored
 
+    from_another_fault = boostwatch(tmp_path, "bisect", "checkout@HEAD~2", *arguments[2:])
+    assert from_another_fault.document["first_bad"] == shas[7]
+
     backwards = boostwatch(tmp_path, "bisect", "checkout@HEAD", "checkout@HEAD~1")
     assert (backwards.code, "not an ancestor" in backwards.stderr) == (2, True)

@@ -15,7 +15,7 @@ from boostwatch.errors import Exit
 from boostwatch.judge import history
 from boostwatch.judge.intervals import trimmed_interval
 from boostwatch.judge.ledger import Ledger
-from boostwatch.judge.outcomes import judge_outcome
+from boostwatch.judge.outcomes import judge_bout_outcome, judge_outcome
 from boostwatch.judge.scaling import with_efficiency
 from boostwatch.judge.summary import Summary
 from boostwatch.matches import Match
@@ -143,9 +143,29 @@ def test_a_likely_regression_or_a_wide_doubt_keeps_a_gpu_longer(
 
 
 def test_a_spared_bout_is_recalled_only_where_base_may_be_spared(planned):
-    bout = Bout.sparing_base(Record(planned.case))
+    bout = Bout.sparing_base(Record(planned.case), pytest.fail)
     assert Match.of(structs.replace(planned, spares_base=True)).can_continue_with(bout)
     assert not Match.of(planned).can_continue_with(bout)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        (("error", "3 rows", "train"), ("error", "4 rows", "train"), "unchanged"),
+        (("crash", "SIGSEGV", "train"), ("crash", "SIGABRT", "train"), "unchanged"),
+        (("error", "no rows", "train"), ("error", "no labels", "train"), "regressed"),
+        (("crash", "SIGSEGV", "predict"), ("crash", "SIGSEGV", "matrix"), "regressed"),
+        (("error", "ValueError: no rows", "train"), ("hang", "no answer", "train"), "regressed"),
+    ],
+)
+def test_an_old_failure_does_not_hide_a_new_one(planned, before, after, verdict):
+    records = (
+        Record(planned.case, problem=Problem(outcome, "xgboost", cause, phase))
+        for outcome, cause, phase in (before, after)
+    )
+    finding = judge_bout_outcome(Bout(*records), [], "9.0", "8.0")
+    assert (finding.verdict, finding.exit_code) == (verdict, Exit.FAILED)
+    assert (f"(on 8.0, {before[0]} in" in finding.reason) == (verdict == "regressed")
 
 
 def verdicts(planned, ratio, runs, cases=10, **options):

@@ -10,10 +10,9 @@ from boostwatch.builds.specs import BuildSpec
 from boostwatch.comparing import Comparer
 from boostwatch.context import Context
 from boostwatch.errors import BoostwatchError
+from boostwatch.judge.outcomes import fail_alike
 from boostwatch.matches import Match
-from boostwatch.spec.causes import gist_of
 from boostwatch.spec.findings import OUTCOME, Finding
-from boostwatch.spec.records import Problem
 from boostwatch.supervisor.measuring import Supervisor
 
 _SHARE_OF_FAULT = 0.25
@@ -94,19 +93,13 @@ def _test(
 
 def _is_bad(search: Search, match: Match) -> bool | None:
     """None where something else is wrong with the build, or the noise hides the answer."""
-    last, metric = match.bouts[-1], search.finding.metric
-    if metric == OUTCOME and not last.base_problem:
-        seen, sought = last.head.problem, search.match.bouts[-1].head.problem
-        if seen is None or sought is None:
+    last, ends, metric = match.bouts[-1], search.match.bouts[-1], search.finding.metric
+    if metric == OUTCOME and (ends.base_problem or not last.base_problem):
+        seen, sought, older = last.head.problem, ends.head.problem, ends.base_problem
+        if seen is None or sought is None or (older and fail_alike(seen, older)):
             return False
-        return True if _way_of(seen) == _way_of(sought) else None
+        return True if fail_alike(seen, sought) else None
     if match.has_failed or metric not in match.verdicts:
         return None
     verdict = match.verdicts[metric].verdict
     return None if verdict == "inconclusive" else verdict == "regressed"
-
-
-def _way_of(problem: Problem) -> tuple[str | None, ...]:
-    """One crash, hang or lack of memory can show in many words."""
-    has_a_message = problem.outcome in ("error", "wrong")
-    return problem.outcome, problem.phase, gist_of(problem.cause) if has_a_message else None

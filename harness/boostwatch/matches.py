@@ -64,7 +64,7 @@ class Match:
         awaited = self.spoiled if len(self.bouts) < _BOUTS_FOR_A_NEIGHBOUR else []
         return awaited + [
             name
-            for name in self.evidence or self._unmeasured
+            for name in self.evidence or self._untried
             if name not in self.verdicts
             or is_open(self.verdicts[name], self.rules[name], len(self.bouts))
         ]
@@ -84,7 +84,7 @@ class Match:
         return [*self.verdicts.values(), *spoiled]
 
     @property
-    def _unmeasured(self) -> Collection[str]:
+    def _untried(self) -> Collection[str]:
         has_been_tried = any(not (bout.base_problem or bout.head.problem) for bout in self.bouts)
         return () if has_been_tried else self.rules
 

@@ -22,6 +22,13 @@ def describe(problem: Problem) -> str:
     return f"{problem.outcome}{f' in {problem.phase}' if problem.phase else ''}: {problem.cause}"
 
 
+def fail_alike(one: Problem, other: Problem) -> bool:
+    """One crash, hang or lack of memory can show in many words."""
+    has_a_message = one.outcome in ("error", "wrong")
+    is_in_one_place = (one.outcome, one.phase) == (other.outcome, other.phase)
+    return is_in_one_place and not (has_a_message and gist_of(one.cause) != gist_of(other.cause))
+
+
 def judge_outcome(
     record: Record, known: Sequence[KnownFailure], version: str, passed_on: str | None
 ) -> Finding | None:
@@ -61,9 +68,10 @@ def judge_bout_outcome(
     found = judge_outcome(bout.head, known, head_version, None if before else base_name)
     case = bout.head.case.id
     if before and after and found and found.verdict == "regressed":
-        if before.outcome == after.outcome:
+        if fail_alike(before, after):
             return structs.replace(found, verdict="unchanged", reason=f"both fail: {found.reason}")
-    elif before and not after:
+        return structs.replace(found, reason=f"{found.reason} (on {base_name}, {describe(before)})")
+    if before and not after:
         if before.blame == "machine" or before.phase == "import":
             reason = f"{base_name} could not be measured: {describe(before)}"
             return Finding(case, OUTCOME, "inconclusive", reason, Exit.NOT_MEASURED)

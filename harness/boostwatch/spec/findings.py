@@ -1,5 +1,6 @@
 """What the gate concludes, and the evidence. These types are stored too."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -62,8 +63,9 @@ class Bout(Struct, frozen=True):
     head: Record
 
     @classmethod
-    def sparing_base(cls, head: Record) -> "Bout":
-        return cls(Record(head.case, problem=_SPARED), head)
+    def sparing_base(cls, head: Record, measure_base: Callable[[], Record]) -> "Bout":
+        """BASE runs only if HEAD has failed."""
+        return cls(measure_base() if head.problem else Record(head.case, problem=_SPARED), head)
 
     @property
     def base_problem(self) -> Problem | None:

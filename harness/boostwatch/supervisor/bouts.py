@@ -47,10 +47,7 @@ def hold_bout(
         if work.capacity:
             return Bout(base.measure_now(planned), head.measure_now(planned))
         if planned.spares_base:
-            record = head.measure_now(planned)
-            if not record.problem:
-                return Bout.sparing_base(record)
-            return Bout(base.measure_now(planned), record)
+            return Bout.sparing_base(head.measure_now(planned), lambda: base.measure_now(planned))
         if can_share and planned.need.fits(*(int(size * _SHARED_MEMORY) for size in room)):
             bout = _side_by_side(base, head, planned, timings, patience * _NOISY_GPU_SECONDS)
             # The other worker's memory must not be what makes a case fail.

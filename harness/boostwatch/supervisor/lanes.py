@@ -1,6 +1,7 @@
 """Runs small untimed cases several at once, and one after another in each worker."""
 
 import contextlib
+import functools
 import math
 import queue
 import threading
@@ -111,10 +112,9 @@ def _checked_by(crew: dict[int, Supervisor], planned: PlannedCase) -> Iterator[t
     """HEAD is the last side, and goes first."""
     record = None
     for side, supervisor in reversed(crew.items()):
-        if planned.spares_base and record and not record.problem:
-            record = Bout.sparing_base(record).base
-        else:
-            record = supervisor.check(planned)
+        check = functools.partial(supervisor.check, planned)
+        head = record if planned.spares_base else None
+        record = Bout.sparing_base(head, check).base if head else check()
         yield side, record
 
 
