@@ -45,12 +45,21 @@ def test_an_error_costs_one_fresh_worker(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "harm", ["raise ValueError('stuck')", "os.abort()", "booster = booster[:1]"]
+    "harm", ["raise ValueError('stuck')", "os.abort()", "booster = proceed(1)"]
 )
 def test_what_an_error_leaves_behind_fails_no_other_case(tmp_path, harm):
     benches = {"fails": {"seed": [0, 1], "rounds": 4}, "after": {"seed": list(range(20))}}
     outcomes, _ = check(tmp_path, POISON.format(harm=harm), benches)
     assert outcomes == {("fails", "error"), ("after", "ok")}
+
+
+def test_a_wrong_answer_that_needs_an_earlier_case_says_so(tmp_path):
+    fault = POISON.format(harm="if rounds == 5: booster = proceed(1)")
+    build = inject(tmp_path / "build", {None: "import os" + fault})
+    benches = {f"c{n}": {"seed": n, "rounds": {1: 4, 3: 5}.get(n, 3)} for n in range(21)}
+    suite = write_suite(tmp_path, benches, samples=0, threads=1)
+    later = boostwatch(tmp_path, "run", suite, "--xgboost", build, "--json").cases["c3"]
+    assert (later["outcome"], "ok in a fresh process" in later["cause"]) == ("wrong", True)
 
 
 def test_base_is_spared_only_many_gpu_cases_without_metrics(tmp_path):

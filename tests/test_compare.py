@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from driving import DEVICES, MIB, boostwatch, write_suite
-from injection import inject
+from injection import inject, layer_code, make_wheel
 
 LINK = "https://example.org/1"
 KEEP = "import builtins; builtins.__dict__.setdefault('kept', []).append({})"
@@ -191,8 +191,25 @@ def test_bisect_names_the_first_bad_commit_of_each_finding_and_reuses_its_work(t
     assert again.document["culprits"] == done.document["culprits"]
     assert set(tmp_path.glob("results/*.comparison.jsonl")) == stored
 
-    from_another_fault = boostwatch(tmp_path, "bisect", "checkout@HEAD~2", *arguments[2:])
-    assert from_another_fault.document["first_bad"] == shas[7]
-
     backwards = boostwatch(tmp_path, "bisect", "checkout@HEAD", "checkout@HEAD~1")
     assert (backwards.code, "not an ancestor" in backwards.stderr) == (2, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("old", "new", "untested"), [(0, 1, ["9.1"]), (1, 0, [])])
+def test_an_older_fault_clears_a_build_only_if_it_comes_later(tmp_path, old, new, untested):
+    faults = [
+        "raise ValueError('in training')",
+        "booster = proceed(); booster.inplace_predict = lambda x: 1 / 0",
+    ]
+    layers = {
+        f"9.{n}": layer_code(f"9.{n}", {None: faults[f]}) for n, f in enumerate([old, old, new])
+    }
+    good, _, bad = (
+        make_wheel(tmp_path, "xgboost", version, {"xgboost/__init__.py": code})
+        for version, code in layers.items()
+    )
+    suite = write_suite(tmp_path, {"a": {}}, samples=0)
+    done = boostwatch(tmp_path, "bisect", good, bad, "--suite", suite, "--json")
+    (culprit,) = done.document["culprits"]
+    assert (culprit["first_bad"], culprit["untested"]) == ("9.2", untested)

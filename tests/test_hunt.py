@@ -59,6 +59,18 @@ def test_script_fails_on_the_faulty_build_alone(hunted):
     assert subprocess.run([sys.executable, folder / entry["script"]]).returncode == 0
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("in_base", ["pass", "raise KeyError('older')"])
+def test_a_report_says_that_the_base_passes_only_if_it_does(tmp_path, in_base):
+    base = inject(tmp_path / "base", {None: in_base})
+    head = inject(tmp_path / "head", {None: "raise ValueError('newer')"})
+    builds = "--xgboost", head, "--base", base
+    assert boostwatch(tmp_path, "hunt", *builds, "--budget", 15, "--faults", 1).code == 1
+    assert boostwatch(tmp_path, "repro").code == 0
+    (report,) = tmp_path.glob("repro/*/report.md")
+    assert ("and not in" in report.read_text().splitlines()[0]) == (in_base == "pass")
+
+
 def test_repro_without_a_finding_says_so(tmp_path):
     done = boostwatch(tmp_path, "repro")
     assert (done.code, "no such failure or regression" in done.stderr) == (2, True)

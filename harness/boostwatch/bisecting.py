@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import get_args
 
 import msgspec
 
@@ -13,6 +14,7 @@ from boostwatch.errors import BoostwatchError
 from boostwatch.judge.outcomes import fail_alike
 from boostwatch.matches import Match
 from boostwatch.spec.findings import OUTCOME, Finding
+from boostwatch.spec.records import Phase, Problem
 from boostwatch.supervisor.measuring import Supervisor
 
 _SHARE_OF_FAULT = 0.25
@@ -96,10 +98,19 @@ def _is_bad(search: Search, match: Match) -> bool | None:
     last, ends, metric = match.bouts[-1], search.match.bouts[-1], search.finding.metric
     if metric == OUTCOME and (ends.base_problem or not last.base_problem):
         seen, sought, older = last.head.problem, ends.head.problem, ends.base_problem
-        if seen is None or sought is None or (older and fail_alike(seen, older)):
+        if seen is None or sought is None:
+            return False
+        if older and fail_alike(seen, older) and not _may_hide(seen, sought):
             return False
         return True if fail_alike(seen, sought) else None
     if match.has_failed or metric not in match.verdicts:
         return None
     verdict = match.verdicts[metric].verdict
     return None if verdict == "inconclusive" else verdict == "regressed"
+
+
+def _may_hide(seen: Problem, sought: Problem) -> bool:
+    """A build that is skipped lacks the feature, and so its fault."""
+    if not (seen.phase and sought.phase):
+        return seen.outcome != "skipped"
+    return get_args(Phase).index(seen.phase) <= get_args(Phase).index(sought.phase)

@@ -95,7 +95,8 @@ class Journal:
         except OSError as error:
             raise CannotMeasureError(
                 f"Cannot write results to {self.path.parent}: {error.strerror}. Finished cases are "
-                "safe. Mend that and add --resume, or name another folder with --results."
+                "safe. Mend that and try again (`run` with --resume), or name another folder with "
+                "--results."
             ) from error
 
 

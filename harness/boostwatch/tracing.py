@@ -16,7 +16,7 @@ from boostwatch.matches import Match
 from boostwatch.recalling import ledger_of, recall
 from boostwatch.running import Result
 from boostwatch.spec.findings import OUTCOME, Bout, Finding, Judgement
-from boostwatch.spec.records import Build
+from boostwatch.spec.records import Build, Record
 
 
 class Tracer:
@@ -72,8 +72,10 @@ class Tracer:
         except BadInputError:  # such as folders, or a wheel that is written over each night
             return self._first_reds(findings)
         planned, records = {p.case.id: p for p in self._context.cases}, self._result.stored.records
+        # The good build passed.
+        bouts = {key: Bout(Record(record.case), record) for key, record in records.items()}
         searches = [
-            Search(f, Match(planned[f.case], {}, [Bout(*[records[f.case]] * 2)]), len(builds) - 1)
+            Search(f, Match(planned[f.case], {}, [bouts[f.case]]), len(builds) - 1)
             for f in findings
             # A failure that came only on repeating the case has no record to hold a build against.
             if f.case in planned and (f.metric != OUTCOME or records[f.case].problem)

@@ -95,7 +95,9 @@ def hunt(
                     finish.codes.append(Exit.NOT_MEASURED)
             if only and not search.records:
                 raise BadInputError(
-                    "--only matches no case that came up. Write a setting, such as input=pandas."
+                    "--only matches no case that came up. Write a setting, such as input=pandas. "
+                    "Several devices need Dask, and a --budget of "
+                    f"{_LEAST_CLUSTER_SECONDS / _CLUSTER_SHARE:g} or more."
                 )
         found = {f"{NAME}-{n}": fault for n, fault in enumerate(search.faults.values(), start=1)}
         exhibits = [_exhibit(name, fault, trier, builds) for name, fault in found.items()]
@@ -162,4 +164,4 @@ def _exhibit(name: str, fault: Fault, trier: Trier, builds: Sequence[Build]) -> 
     passed_on = builds[1].name if fault.base and not fault.base.problem else None
     finding = judge_outcome(record, (), builds[0].version, passed_on)
     assert finding
-    return Exhibit(finding, record)
+    return Exhibit(finding, record, base_has_a_problem=bool(fault.base and fault.base.problem))

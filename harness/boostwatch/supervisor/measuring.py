@@ -139,9 +139,7 @@ class Supervisor:
             (used, _), self._idle = self._idle, None
         # A worker that has raised gets the next case, as opening CUDA takes long, but on trial.
         is_on_trial = bool(used) and self._has_just_raised
-        survives: list[Outcome] = ["skipped"]
-        if not is_on_trial:
-            survives += ["wrong"] if used else ["wrong", "error"]
+        survives: list[Outcome] = ["skipped"] if used else ["skipped", "wrong", "error"]
         sitting = Sitting(self, planned, survives)
         try:
             sitting.profile(used)
