@@ -2,14 +2,18 @@
 
 import subprocess
 import sys
+import time
 from types import SimpleNamespace
 
 import pytest
 
 from boostwatch.hunting.faults import signature_of
+from boostwatch.hunting.search import Hunt
+from boostwatch.hunting.space import Ground, inputs_on
 from boostwatch.hunting.trying import Trier
 from boostwatch.reproducing.trying import _tells_of
 from boostwatch.spec.records import Machine, Problem, Record
+from boostwatch.spec.variants import DTYPES, STORAGES
 from driving import MIB, boostwatch, write_suite
 from injection import inject
 
@@ -69,6 +73,22 @@ def test_a_report_says_that_the_base_passes_only_if_it_does(tmp_path, in_base):
     assert boostwatch(tmp_path, "repro").code == 0
     (report,) = tmp_path.glob("repro/*/report.md")
     assert ("and not in" in report.read_text().splitlines()[0]) == (in_base == "pass")
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_every_type_and_storage_comes_up_early_whatever_the_seed(seed):
+    ground, tried = Ground("cpu", inputs_on("cpu", ["polars"])), []
+    unseen = {(name, form) for name in ground.inputs for form in DTYPES[name] + STORAGES[name]}
+
+    def attempt(table):
+        tried.append(table)
+        if len(tried) <= 300:  # shrinking goes on after that
+            unseen.difference_update((table["input"], table.get(k)) for k in ("dtype", "storage"))
+        is_over = not unseen or len(tried) >= 300
+        return Record(None, problem=Problem("crash", "xgboost", "over") if is_over else None), None
+
+    Hunt(attempt, seed, print, enough=1).search(ground, time.monotonic() + 600)
+    assert not unseen
 
 
 def test_repro_without_a_finding_says_so(tmp_path):

@@ -7,12 +7,13 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity
 
 from boostwatch.hunting.faults import Fault, signature_of
-from boostwatch.hunting.space import Ground, Table, tables
+from boostwatch.hunting.space import Ground, Table, forms_on, tables
 from boostwatch.spec.records import Record
 
 _BATCH = 50
@@ -21,6 +22,13 @@ _LEAST_SHRINKING_SECONDS = 4.0
 
 Attempt = Callable[[Table], tuple[Record, Record | None] | None]
 """A table's record, and the base's if that matters. None for a table that makes no case."""
+
+
+class _Batch(NamedTuple):
+    ground: Ground
+    seed: str
+    size: int
+    """Hypothesis begins with the simplest case."""
 
 
 class _FoundError(Exception):
@@ -46,18 +54,25 @@ class Hunt:
 
     def search(self, ground: Ground, deadline: float) -> None:
         """Half of the time that is left goes to exploring, and the rest to what that has found."""
-        batches = (f"{self.seed} {ground.devices} {number}" for number in itertools.count())
+        batches = self._batches(ground)
         while (left := deadline - time.monotonic()) > 0 and len(self.faults) < self.enough:
             share = 1 if left < 2 * _LEAST_SHRINKING_SECONDS else 0.5
-            found = self._explore(ground, batches, time.monotonic() + share * left)
+            found = self._explore(batches, time.monotonic() + share * left)
             for done, (signature, batch) in enumerate(found.items()):
                 share = 1 / min(len(found) - done, 6)  # most need less than theirs
                 seconds = max(share * (deadline - time.monotonic()), _LEAST_SHRINKING_SECONDS)
-                self._shrink(ground, batch, signature, min(time.monotonic() + seconds, deadline))
+                self._shrink(batch, signature, min(time.monotonic() + seconds, deadline))
 
-    def _explore(self, ground: Ground, batches: Iterator[str], deadline: float) -> dict[str, str]:
+    def _batches(self, ground: Ground) -> Iterator[_Batch]:
+        """Drawn cases take turns with the simplest case of each form."""
+        forms = iter(forms_on(ground))
+        for number in itertools.count():
+            yield _Batch(ground, f"{self.seed} {ground.devices} {number}", _BATCH)
+            yield from (_Batch(form, "", 1) for form in itertools.islice(forms, _BATCH))
+
+    def _explore(self, batches: Iterator[_Batch], deadline: float) -> dict[str, _Batch]:
         """Each new fault's signature, with the batch that has it."""
-        found: dict[str, str] = {}
+        found: dict[str, _Batch] = {}
 
         def note(table: Table) -> None:
             fault = self._try(table, deadline)
@@ -70,10 +85,10 @@ class Hunt:
 
         with contextlib.suppress(_Stop):
             for batch in batches:
-                _drive(ground, batch, note)
+                _drive(batch, note)
         return found
 
-    def _shrink(self, ground: Ground, batch: str, signature: str, deadline: float) -> None:
+    def _shrink(self, batch: _Batch, signature: str, deadline: float) -> None:
         def fail(table: Table) -> None:
             fault = self._try(table, deadline)
             if fault and fault.signature == signature:
@@ -82,7 +97,7 @@ class Hunt:
                 raise _FoundError
 
         try:
-            _drive(ground, batch, fail)
+            _drive(batch, fail)
         except _FoundError:
             self.shrunk.add(signature)
         except _Stop:
@@ -101,13 +116,13 @@ class Hunt:
         return self._known[key]
 
 
-def _drive(ground: Ground, batch: str, test: Callable[[Table], None]) -> None:
+def _drive(batch: _Batch, test: Callable[[Table], None]) -> None:
     """Any other exception is the harness's own, and is not for Hypothesis to shrink."""
     errors: list[Exception] = []
 
-    @hypothesis.seed(batch)
+    @hypothesis.seed(batch.seed)
     @hypothesis.settings(
-        max_examples=_BATCH,
+        max_examples=batch.size,
         phases=[Phase.generate, Phase.shrink],
         database=None,
         deadline=None,
@@ -116,7 +131,7 @@ def _drive(ground: Ground, batch: str, test: Callable[[Table], None]) -> None:
         suppress_health_check=list(HealthCheck),
         verbosity=Verbosity.quiet,
     )
-    @hypothesis.given(tables(ground))
+    @hypothesis.given(tables(batch.ground))
     def driven(table: Table) -> None:
         try:
             test(table)

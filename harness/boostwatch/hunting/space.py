@@ -1,7 +1,7 @@
 """The cases that a hunt can try, as [[bench]] tables. The simplest values come first."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, get_args
 
 from hypothesis import strategies as st
@@ -76,6 +76,26 @@ class Ground:
     device: Device
     inputs: Collection[str]
     devices: int = 1
+    fixed: Table = field(default_factory=dict)
+    """A `dtype` or `storage` that every case has."""
+
+
+def forms_on(ground: Ground) -> list[Ground]:
+    """Each container, and each with one type or storage. Chance would miss some of so many.
+
+    On a GPU or a cluster they would take most of a budget.
+    """
+    if ground.device != "cpu" or ground.devices > 1:
+        return []
+    return [
+        replace(ground, inputs=[name], fixed=fixed)
+        for name in dict.fromkeys(ground.inputs)
+        for fixed in [
+            {},
+            *({"dtype": dtype} for dtype in DTYPES[name]),
+            *({"storage": storage} for storage in STORAGES[name]),
+        ]
+    ]
 
 
 @st.composite
@@ -84,6 +104,8 @@ def tables(draw: st.DrawFn, ground: Ground) -> Table:
         return draw(st.sampled_from(values))
 
     def seldom(key: str, values: Sequence[object], one_in: int) -> Table:
+        if key in ground.fixed:
+            return {key: ground.fixed[key]}
         return {key: pick(values)} if values and pick(range(one_in)) == one_in - 1 else {}
 
     table: Table = {"device": ground.device, "input": pick(list(ground.inputs))}
