@@ -121,6 +121,7 @@ def test_builds_between_are_in_version_order(wheels):
     assert [build.pins[0].version for build in builds_between(*ends)] == VERSIONS[2:-1]
 
 
+@pytest.mark.slow
 def test_bisect_names_the_first_bad_release(tmp_path, wheels):
     suite = write_suite(tmp_path, {"a": {}})
     done = boostwatch(tmp_path, "bisect", "9.0.0", "9.10.0", "--suite", suite, "--json")

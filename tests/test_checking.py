@@ -75,6 +75,7 @@ def test_base_is_spared_only_many_gpu_cases_without_metrics(tmp_path):
 
 
 @pytest.mark.parametrize("passing", [2, 20], ids=["in turns", "in a lane"])
+@pytest.mark.slow
 def test_a_spared_base_runs_what_head_fails(tmp_path, monkeypatch, passing):
     # CPU cases take the way of a GPU's.
     monkeypatch.setattr(compare, "spared_among", lambda cases: {p.case.id for p in cases})

@@ -127,6 +127,7 @@ def test_new_skip_fails(tmp_path):
 @pytest.mark.parametrize(
     "fault", [{"on_import": "__version__ = '2.1.0'"}, {"faults": {None: "raise ValueError"}}]
 )
+@pytest.mark.slow
 def test_case_that_base_cannot_run_is_not_a_pass(tmp_path, fault):
     older = inject(tmp_path / "older", **fault)
     suite = write_suite(tmp_path, {"a": {"matrix": "external"}})

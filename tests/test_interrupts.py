@@ -87,6 +87,7 @@ class Impatient(io.StringIO):
 
 
 @pytest.mark.parametrize("command", ["run", "nightly", "compare", "hunt"])
+@pytest.mark.slow
 def test_a_verdict_that_has_been_reached_is_reported_whole(tmp_path, monkeypatch, command):
     monkeypatch.setattr(interrupts, "PATIENCE_SECONDS", 600)
     broken = inject(tmp_path / "build", {None: "raise ValueError('broken')"})

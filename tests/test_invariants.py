@@ -72,6 +72,7 @@ def test_every_invariant_is_listed():
     assert {entry for entry in written if entry[1][0] != "_"} == listed
 
 
+@pytest.mark.slow
 def test_script_of_an_invariant_passes_on_a_sound_build(case, tmp_path):
     if case.work.invariant == "levels_are_recoded" and VERSION < (3, 4):
         pytest.skip("a slice of a model forgets its levels in this release")
@@ -199,6 +200,7 @@ def test_invariant_fails_on_a_sabotaged_build(case, monkeypatch):
         ("predict_time", {"dataset": "categorical", "input": "pandas", "predict": "single_rows"}),
     ],
 )
+@pytest.mark.slow
 def test_script_of_a_metric_prints_it(tmp_path, capsys, metric, keys):
     (planned,) = plan(tmp_path, holdout_rows=500, **keys)
     run_script(tmp_path, planned.case, metric)
